@@ -1,0 +1,1 @@
+"""Fast fits of the proton's parton distribution functions."""

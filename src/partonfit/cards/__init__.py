@@ -1,0 +1,1 @@
+"""Run cards: schema, presets and n3fit runcards."""

@@ -1,0 +1,1 @@
+"""Measurements, their cuts, covariance and pseudodata."""

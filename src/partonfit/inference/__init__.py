@@ -1,0 +1,1 @@
+"""The likelihood and the methods that fit a model to it."""

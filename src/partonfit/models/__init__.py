@@ -1,0 +1,1 @@
+"""Parametrisations of the PDFs at the initial scale."""

@@ -1,0 +1,1 @@
+"""PDF ensembles: LHAPDF files, statistics and conversions."""

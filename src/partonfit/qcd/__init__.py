@@ -1,0 +1,1 @@
+"""Perturbative QCD: flavour bases, the coupling, DGLAP evolution and DIS structure functions."""

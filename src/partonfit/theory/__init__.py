@@ -1,0 +1,1 @@
+"""FK tables and their sources."""

@@ -1,0 +1,37 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def cache_folder(tmp_path_factory):
+    """Keep tests out of the user's cache, unless PARTONFIT_CACHE names one."""
+    with pytest.MonkeyPatch.context() as patch:
+        if "PARTONFIT_CACHE" not in os.environ:
+            patch.setenv("PARTONFIT_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def reference():
+    """The folder of outside inputs and expected numbers, with its theories and sets in reach."""
+    if not os.environ.get("PARTONFIT_REFERENCE"):
+        pytest.skip("PARTONFIT_REFERENCE is not set")
+    folder = Path(os.environ["PARTONFIT_REFERENCE"]).resolve()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PARTONFIT_THEORY_PATH", str(folder / "theories"))
+        patch.setenv("LHAPDF_DATA_PATH", str(folder / "lhapdf"))
+        yield folder
+
+
+@pytest.fixture(scope="session")
+def lhapdf_python():
+    """A Python interpreter that can import the real LHAPDF."""
+    if not os.environ.get("PARTONFIT_LHAPDF_PYTHON"):
+        pytest.skip("PARTONFIT_LHAPDF_PYTHON is not set")
+    return os.environ["PARTONFIT_LHAPDF_PYTHON"]
