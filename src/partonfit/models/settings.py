@@ -1,0 +1,90 @@
+"""The `model` block of a card."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, model_validator
+
+from partonfit.models.bases import BASES, BasisName, SumRules
+from partonfit.schema import Settings
+
+Activation = Literal["tanh", "sigmoid", "relu", "elu", "leaky_relu", "softplus", "square", "linear"]
+Width = Annotated[int, Field(ge=1, le=1000)]
+
+
+class Exponents(Settings):
+    """Ranges from which each replica draws the factor x^(1-α) (1-x)^β of one fitted PDF."""
+
+    smallx: tuple[float, float]
+    """Range of α."""
+    largex: tuple[NonNegativeFloat, NonNegativeFloat] = (0.0, 0.0)
+    """Range of β."""
+    trainable: bool = False
+    """Train both exponents within their ranges."""
+
+    @model_validator(mode="after")
+    def _ascending(self) -> Self:
+        if self.smallx[0] > self.smallx[1] or self.largex[0] > self.largex[1]:
+            raise ValueError("give each range as [low, high]")
+        return self
+
+
+NNPDF40_EXPONENTS = {
+    "sng": Exponents(smallx=(1.089, 1.119), largex=(1.475, 3.119)),
+    "g": Exponents(smallx=(0.7504, 1.098), largex=(2.814, 5.669)),
+    "v": Exponents(smallx=(0.479, 0.7384), largex=(1.549, 3.532)),
+    "v3": Exponents(smallx=(0.1073, 0.4397), largex=(1.733, 3.458)),
+    "v8": Exponents(smallx=(0.5507, 0.7837), largex=(1.516, 3.356)),
+    "t3": Exponents(smallx=(-0.4506, 0.9305), largex=(1.745, 3.424)),
+    "t8": Exponents(smallx=(0.5877, 0.8687), largex=(1.522, 3.515)),
+    "t15": Exponents(smallx=(1.089, 1.141), largex=(1.492, 3.222)),
+}
+
+
+class NeuralSettings(Settings):
+    """One dense network for all PDFs. The defaults are NNPDF4.0's."""
+
+    kind: Literal["neural"] = "neural"
+    """The neural network."""
+    hidden: tuple[Width, ...] = Field((25, 20), max_length=20)
+    """Widths of the hidden layers."""
+    activation: Activation | tuple[Activation, ...] = "tanh"
+    """Activation of the hidden layers, or a list with one for each."""
+    output_activation: Activation = "linear"
+    """Activation of the last layer."""
+    initializer: Literal["glorot_normal", "glorot_uniform", "random_uniform"] = "glorot_normal"
+    """Distribution of the initial weights."""
+    dropout: float = Field(0.0, ge=0, lt=1)
+    """Share of the last hidden layer's nodes dropped in each training step."""
+    l1: NonNegativeFloat = 0.0
+    """Penalty on the sum of absolute weights."""
+    l2: NonNegativeFloat = 0.0
+    """Penalty on the sum of squared weights."""
+    feature_scaling: int | None = Field(None, ge=3, le=1000)
+    """Number of points of the input's cumulative map, which also replaces (1-x)^β by
+    subtracting the network's value at x = 1."""
+    basis: BasisName = "EVOL"
+    """The PDFs that the network's outputs stand for."""
+    exponents: dict[str, Exponents] | None = None
+    """Preprocessing of each PDF of the basis. Those left out take NNPDF4.0's ranges."""
+    sum_rules: SumRules = "ALL"
+    """Sum rules to impose: ALL, ALLBUTCSR (no charm number), MSR (momentum), VSR (valence),
+    TSR (zero T3 and T8 integrals) or NONE."""
+
+    def exponents_of(self, name: str) -> Exponents | None:
+        """Return the preprocessing of one fitted PDF, if the card or NNPDF4.0 has one."""
+        fallback = NNPDF40_EXPONENTS.get({"cp": "t15", "v15": "v"}.get(name, name))
+        return (self.exponents or {}).get(name, fallback)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        names = BASES[self.basis]
+        if not isinstance(self.activation, str) and len(self.activation) != len(self.hidden):
+            raise ValueError(f"give one activation, or one for each of {len(self.hidden)} layers")
+        if strangers := sorted(set(self.exponents or {}) - set(names)):
+            raise ValueError(f"basis {self.basis} fits {', '.join(names)}, not {strangers}")
+        if missing := [name for name in names if self.exponents_of(name) is None]:
+            raise ValueError(f"basis {self.basis} needs exponents for {', '.join(missing)}")
+        return self
+
+
+ModelSettings = Annotated[NeuralSettings, Field(discriminator="kind")]
