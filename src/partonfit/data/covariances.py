@@ -1,0 +1,184 @@
+"""The covariance of the data: experimental, or t0 (arXiv:0912.2276), with weights.
+
+Throughout, `t0` is [point], the predictions that multiplicative uncertainties scale with, and
+`extra` is [point, point], a theory covariance to add.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from partonfit.data.measurement import (
+    UNCORRELATED,
+    WITHIN_DATASET,
+    Measurement,
+    central_values,
+    slices,
+)
+from partonfit.errors import PartonfitError
+
+# A point is redundant when the points before it leave less than this share of its variance.
+_SINGULAR = 1e-13
+
+
+@dataclass(frozen=True, eq=False)
+class Errors:
+    """One dataset's weighted covariance, as diag(variance) + shifts @ shifts.T."""
+
+    variance: np.ndarray
+    """[point]"""
+    shifts: np.ndarray
+    """[point, source]"""
+    sources: list[str]
+    """[source]: equal labels, in any datasets, are one source."""
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Datasets that are correlated with each other and with no others."""
+
+    datasets: tuple[int, ...]
+    """Ascending positions in the list of measurements."""
+    points: np.ndarray
+    """[n]: ascending positions on the joined point axis."""
+    covariance: np.ndarray
+    """[n, n]"""
+    cholesky: np.ndarray
+    """[n, n]: the lower factor."""
+
+
+def source_labels(measurement: Measurement) -> list[str]:
+    """Label each column of systematics, so that only shared sources recur across datasets."""
+    return [
+        f"{measurement.name}\n{column}" if kind in UNCORRELATED + WITHIN_DATASET else kind
+        for column, kind in enumerate(measurement.correlation.tolist())
+    ]
+
+
+def dataset_errors(
+    measurements: Sequence[Measurement], t0: np.ndarray | None = None
+) -> list[Errors]:
+    """Split each dataset's uncertainties into a diagonal and correlated shifts."""
+    errors = []
+    for m, span in zip(measurements, slices(measurements).values(), strict=True):
+        if t0 is not None and not np.isfinite(t0[span]).all():
+            raise PartonfitError(f"The t0 predictions for {m.name} are not finite.")
+        values = m.systematics if t0 is None else m.systematics_at(t0[span])
+        alone = np.isin(m.correlation, UNCORRELATED)
+        variance = m.stat**2 + (values[:, alone] ** 2).sum(axis=1)
+        kept = ~alone & values.any(axis=0)
+        sources = [label for label, keep in zip(source_labels(m), kept, strict=True) if keep]
+        errors.append(Errors(variance / m.weight, values[:, kept] / np.sqrt(m.weight), sources))
+    return errors
+
+
+def _join(errors: Sequence[Errors]) -> tuple[np.ndarray, np.ndarray]:
+    labels = dict.fromkeys(label for e in errors for label in e.sources)
+    column = {label: i for i, label in enumerate(labels)}
+    rows = []
+    for e in errors:
+        shifts = np.zeros((len(column), len(e.variance)))
+        np.add.at(shifts, np.array([column[label] for label in e.sources], int), e.shifts.T)
+        rows.append(shifts.T)
+    return np.concatenate([e.variance for e in errors]), np.vstack(rows)
+
+
+def low_rank(
+    measurements: Sequence[Measurement], t0: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return variance[point] and shifts[point, source]: C = diag(variance) + shifts @ shifts.T."""
+    return _join(dataset_errors(measurements, t0))
+
+
+def _partition(
+    errors: Sequence[Errors], owner: np.ndarray, extra: np.ndarray | None
+) -> list[list[int]]:
+    """Group the datasets that a source or the extra covariance links, in order of appearance."""
+    first: dict[str, int] = {}
+    links = {(first.setdefault(s, i), i) for i, e in enumerate(errors) for s in e.sources}
+    if extra is not None:
+        for i in range(len(errors)):
+            links |= {(i, j) for j in np.unique(owner[extra[owner == i].any(axis=0)])}
+    group = np.arange(len(errors))
+    for pair in links:
+        low, high = sorted(group[list(pair)])
+        group[group == high] = low
+    return [np.flatnonzero(group == label).tolist() for label in np.unique(group)]
+
+
+def _matrices(
+    measurements: Sequence[Measurement], t0: np.ndarray | None, extra: np.ndarray | None
+) -> list[tuple[list[int], np.ndarray, np.ndarray]]:
+    """Return the datasets, the points and the covariance of each block."""
+    errors = dataset_errors(measurements, t0)
+    owner = np.repeat(np.arange(len(errors)), [m.ndata for m in measurements])
+    matrices = []
+    for datasets in _partition(errors, owner, extra):
+        points = np.flatnonzero(np.isin(owner, datasets))
+        variance, shifts = _join([errors[i] for i in datasets])
+        matrix = shifts @ shifts.T
+        matrix[np.diag_indices_from(matrix)] += variance
+        if extra is not None:
+            matrix += extra[np.ix_(points, points)]
+        matrices.append((datasets, points, matrix))
+    return matrices
+
+
+def covariance(
+    measurements: Sequence[Measurement],
+    t0: np.ndarray | None = None,
+    extra: np.ndarray | None = None,
+) -> np.ndarray:
+    """Return the whole matrix [point, point]."""
+    whole = np.zeros((sum(m.ndata for m in measurements),) * 2)
+    for _, points, matrix in _matrices(measurements, t0, extra):
+        whole[np.ix_(points, points)] = matrix
+    return whole
+
+
+def blocks(
+    measurements: Sequence[Measurement],
+    t0: np.ndarray | None = None,
+    extra: np.ndarray | None = None,
+) -> list[Block]:
+    """Return the covariance as factorised, mutually uncorrelated blocks."""
+    names = np.repeat([m.name for m in measurements], [m.ndata for m in measurements])
+    return [
+        Block(tuple(datasets), points, matrix, _cholesky(matrix, names[points]))
+        for datasets, points, matrix in _matrices(measurements, t0, extra)
+    ]
+
+
+def _cholesky(matrix: np.ndarray, names: np.ndarray) -> np.ndarray:
+    variance = np.diag(matrix)
+    try:
+        factor = np.linalg.cholesky(matrix)
+        if (np.diag(factor) ** 2 > _SINGULAR * variance).all():
+            return factor
+    except np.linalg.LinAlgError:
+        pass
+    scale = np.sqrt(np.where(variance > 0, variance, 1.0))
+    values, vectors = np.linalg.eigh(matrix / np.outer(scale, scale))
+    share = (vectors[:, values <= max(values[0], _SINGULAR * len(values))] ** 2).sum(axis=1)
+    guilty = dict.fromkeys(names[share > 1e-3 * share.max()])
+    raise PartonfitError(
+        f"The covariance of {', '.join(guilty)} is singular: some combination of points has no "
+        "uncertainty. Cut the redundant points, or give them an uncorrelated uncertainty."
+    )
+
+
+def shifted_theory(
+    measurements: Sequence[Measurement],
+    theory: np.ndarray,
+    t0: np.ndarray | None = None,
+    extra: np.ndarray | None = None,
+) -> np.ndarray:
+    """Return theory[point] moved by the correlated uncertainties at their best-fit values."""
+    data = central_values(measurements)
+    variance = np.concatenate([e.variance for e in dataset_errors(measurements, t0)])
+    shifted = data.copy()
+    for block in blocks(measurements, t0, extra):
+        p = block.points
+        shifted[p] -= variance[p] * np.linalg.solve(block.covariance, (data - theory)[p])
+    return shifted

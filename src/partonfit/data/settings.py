@@ -1,0 +1,119 @@
+"""What a card can say about datasets, cuts and pseudodata."""
+
+from typing import Annotated, Any
+
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    field_serializer,
+    field_validator,
+    model_validator,
+)
+
+from partonfit.data.expressions import parse
+from partonfit.data.names import lookup
+from partonfit.schema import Settings
+
+
+def _parses(expression: str) -> str:
+    parse(expression)
+    return expression
+
+
+Expression = Annotated[str, AfterValidator(_parses)]
+
+
+class DatasetSpec(Settings):
+    """One dataset of a fit. A bare name stands for `{dataset: name}`."""
+
+    dataset: str
+    """A name from `partonfit data list`. NNPDF's old names are translated."""
+    variant: str | None = None
+    """Which of the dataset's variants to load."""
+    cfac: tuple[Annotated[str, Field(pattern=r"^\w+$")], ...] = ()
+    """Labels of the C-factors that multiply its FK tables."""
+    weight: PositiveFloat = 1.0
+    """A factor on its χ²."""
+    frac: float | None = Field(None, gt=0, le=1)
+    """Its training fraction under per-point masks; the method's if absent."""
+    cut: Expression | None = None
+    """A further condition that its points must meet, such as `x > 0.1`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _present_name(cls, value: Any) -> Any:
+        if isinstance(value, str):
+            value = {"dataset": value}
+        name = value.get("dataset") if isinstance(value, dict) else None
+        if isinstance(name, str) and (found := lookup(name)):
+            return value | {"dataset": found[0], "variant": value.get("variant") or found[1]}
+        return value
+
+
+class CutRule(Settings):
+    """A condition that points must meet. It acts on the dataset or the process type it names."""
+
+    rule: Expression
+    """An expression in the kinematic variables, `idat` (the point's index from 0),
+    `central_value`, `q2min`, `w2min` and `max_tau`."""
+    dataset: str | None = None
+    """The dataset to act on, in any of its variants."""
+    process_type: str | None = None
+    """The process type to act on. `DIS_ALL` stands for all that start with `DIS`."""
+    local_variables: tuple[tuple[str, Expression], ...] = ()
+    """Names for expressions that the rule uses, as a mapping, evaluated in order."""
+    order: str | None = Field(None, pattern=r"^(N*|N\d)LO[-+!]?$")
+    """Act only at this order: `NNLO`, or `NNLO+` (and above), `NNLO-` (below), `NNLO!` (others)."""
+    scheme: str | None = None
+    """Act only in this heavy-quark scheme, such as `FONLL-C`."""
+    fitted_charm: bool | None = None
+    """Act only if charm is, or is not, fitted."""
+    reason: str = ""
+    """Why the points are cut."""
+
+    @field_validator("local_variables", mode="before")
+    @classmethod
+    def _pairs(cls, value: Any) -> Any:
+        return [(k, str(v)) for k, v in value.items()] if isinstance(value, dict) else value
+
+    @field_serializer("local_variables")
+    def _mapping(self, pairs: tuple[tuple[str, str], ...]) -> dict[str, str]:
+        return dict(pairs)
+
+    @model_validator(mode="after")
+    def _has_target(self) -> "CutRule":
+        if self.dataset is None and self.process_type is None:
+            raise ValueError("a rule needs a dataset or a process_type")
+        return self
+
+
+class CutSettings(Settings):
+    """Which points enter. The defaults are NNPDF's."""
+
+    q2min: NonNegativeFloat = 3.49
+    """DIS points need Q² above this, in GeV²."""
+    w2min: NonNegativeFloat = 12.5
+    """DIS points need Q²(1 − x)/x above this, in GeV²."""
+    max_tau: PositiveFloat = 0.08
+    """Fixed-target Drell-Yan cross sections need M²/s at most this."""
+    standard: bool = True
+    """Apply the standard rules, which include the three cuts above."""
+    exempt: tuple[str, ...] = ()
+    """Datasets freed from the standard rules that name them. Rules on process types remain."""
+    rules: tuple[CutRule, ...] = ()
+    """Further rules."""
+
+
+class SamplingSettings(Settings):
+    """How each replica's pseudodata are drawn."""
+
+    noise: bool = True
+    """Fluctuate the data. Otherwise every replica fits the central values."""
+    t0: bool = True
+    """Draw from the t0 covariance and not the experimental one."""
+    separate_multiplicative: bool = False
+    """Apply multiplicative uncertainties as factors, after the additive noise."""
+    resample_negative: bool = False
+    """Draw again until no cross section is negative. Asymmetries are exempt."""
