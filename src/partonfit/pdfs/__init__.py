@@ -1,1 +1,1 @@
-"""PDF ensembles: LHAPDF files, statistics and conversions."""
+"""Ensembles of PDFs: their LHAPDF files, statistics and conversions."""

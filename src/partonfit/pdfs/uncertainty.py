@@ -1,0 +1,73 @@
+"""How the members of an ensemble give a central value, an error and correlations."""
+
+import math
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+ONE_SIGMA = 100 * math.erf(math.sqrt(0.5))
+
+Kind = Literal["replicas", "hessian", "symmhessian", "none"]
+
+
+@dataclass(frozen=True)
+class ErrorRule:
+    """LHAPDF's formulas, for `values[member, ...]` with member 0 first. Errors are one sigma."""
+
+    kind: Kind = "replicas"
+    confidence: float = ONE_SIGMA
+    """The confidence level, in percent, at which Hessian members lie."""
+    extra: int = 0
+    """Trailing members that vary a parameter such as αs. They are no part of the PDF error."""
+
+    def central(self, values: ArrayLike) -> np.ndarray:
+        """Return the mean of the replicas, or member 0 of any other kind of set."""
+        centre, members = self._split(values)
+        return members.mean(axis=0) if self.kind == "replicas" and len(members) else centre
+
+    def deviations(self, values: ArrayLike) -> np.ndarray:
+        """Return [direction, ...]: independent shifts whose squares sum to the variance."""
+        centre, members = self._split(values)
+        match self.kind:
+            case "replicas":
+                return (members - self.central(values)) / math.sqrt(max(len(members) - 1, 1))
+            case "symmhessian":
+                return (members - centre) / self._sigmas
+            case "hessian":
+                return (members[0::2] - members[1::2]) / (2 * self._sigmas)
+        return members[:0]
+
+    def error(self, values: ArrayLike) -> np.ndarray:
+        """Return the symmetric error."""
+        return np.linalg.norm(self.deviations(values), axis=0)
+
+    def asymmetric(self, values: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        """Return the sizes of the downward and upward errors, which differ for `hessian` alone."""
+        if self.kind != "hessian":
+            error = self.error(values)
+            return error, error
+        centre, members = self._split(values)
+        pairs = np.stack([members[0::2] - centre, members[1::2] - centre]) / self._sigmas
+        down, up = (np.linalg.norm(side.max(axis=0, initial=0), axis=0) for side in (-pairs, pairs))
+        return down, up
+
+    def covariance(self, a: ArrayLike, b: ArrayLike | None = None) -> np.ndarray:
+        """Return the covariance of each entry of `a` with each entry of `b`, or of `a` itself."""
+        first = self.deviations(a)
+        return np.tensordot(first, first if b is None else self.deviations(b), axes=(0, 0))
+
+    def correlation(self, a: ArrayLike, b: ArrayLike | None = None) -> np.ndarray:
+        """Return the covariance over both errors; 0 where either error is 0."""
+        errors = np.multiply.outer(self.error(a), self.error(a if b is None else b))
+        return self.covariance(a, b) / np.where(errors > 0, errors, np.inf)
+
+    @property
+    def _sigmas(self) -> float:
+        return NormalDist().inv_cdf(0.5 + self.confidence / 200)
+
+    def _split(self, values: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        array = np.asarray(values, dtype=float)
+        return array[0], array[1 : len(array) - self.extra]
