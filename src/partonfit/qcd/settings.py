@@ -127,6 +127,11 @@ class TheorySettings(Settings):
         """The flavour number of `alphas`."""
         return self.nfref or 3 + sum(self.qref >= scale for scale in self.thresholds)
 
+    @property
+    def splitting_xi(self) -> float:
+        """The part of `xif` that enters the splitting functions and matching elements."""
+        return self.xif if self.variation == "exponentiated" else 1.0
+
     def quarks(self, nf: int) -> int:
         """Count the quarks that have a PDF when `nf` are active: fitted charm always has one."""
         return max(nf, 4) if self.charm == "fitted" else nf
