@@ -1,7 +1,7 @@
 """Decide which points of a dataset are kept."""
 
 import operator
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,6 +25,11 @@ class Conditions:
     """The heavy-quark scheme."""
     ic: bool = True
     """Whether charm is fitted."""
+
+    @classmethod
+    def from_card(cls, card: Mapping[str, Any]) -> "Conditions":
+        """Take them from a theory card in NNPDF's keys."""
+        return cls(int(card["PTO"]), str(card["FNS"]), bool(card["IC"]))
 
 
 def _order_matches(order: str, pto: int) -> bool:

@@ -1,0 +1,76 @@
+"""Combine single tables, by a dataset's recipe, into the FK table of its kept points."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from partonfit.data import Measurement, Recipe
+from partonfit.errors import PartonfitError
+from partonfit.theory.fktable import OPERATIONS, FKTable, Kernel
+
+
+def assemble(measurement: Measurement, recipe: Recipe, read: Callable[[str], Kernel]) -> FKTable:
+    """Return a dataset's table, where `read(name)` gives one uncut table, C-factors included."""
+    if recipe.operation not in OPERATIONS:
+        raise PartonfitError(
+            f"{measurement.name} has the unknown operation {recipe.operation}. "
+            f"Known: {', '.join(OPERATIONS)}."
+        )
+    operands = []
+    for number, names in enumerate(recipe.operands):
+        may_broadcast = recipe.operation == "RATIO" and number == 1 and len(names) == 1
+        pieces, start = [], 0
+        for name in names:
+            kernel = read(name)
+            start += recipe.shifts.get(name, 0)
+            rows = measurement.index - start
+            rows = rows[(rows >= 0) & (rows < len(kernel.weights))]
+            if broadcast := may_broadcast and not kernel.weights[1:].any():
+                rows = np.array([0])
+            factor = recipe.conversion * recipe.normalisations.get(name, 1.0)
+            pieces.append(_trimmed(kernel, rows, factor))
+            start += len(kernel.weights)
+        if not broadcast and sum(len(piece.weights) for piece in pieces) != measurement.ndata:
+            raise PartonfitError(
+                f"The tables {', '.join(names)} reach {start} bins, which do not cover the kept "
+                f"points of {measurement.name} ({measurement.size} before cuts). They were made "
+                "for other data, or a cut must remove the points that they skip."
+            )
+        operands.append(_stacked([p for p in pieces if len(p.weights)], measurement.name))
+    return FKTable(tuple(operands), recipe.operation)
+
+
+def _trimmed(kernel: Kernel, rows: np.ndarray, factor: float) -> Kernel:
+    """Keep some bins, scaled, and only the flavours and nodes on which they have weight."""
+    weights = kernel.weights if len(rows) == len(kernel.weights) else kernel.weights[rows]
+    used = weights.any(axis=0)
+    if kernel.hadronic:
+        used = used.any(axis=(0, 1)) | used.any(axis=(2, 3))
+    if not used.any():
+        used[0, 0] = True  # A table of zeros keeps one node, so that it can be contracted.
+    flavours, nodes = used.any(axis=1), used.any(axis=0)
+    for axis, keep in enumerate((flavours, nodes) * (weights.ndim // 2), start=1):
+        if not keep.all():
+            weights = weights.compress(keep, axis)
+    weights = weights if factor == 1 else weights * factor
+    return Kernel(kernel.x[nodes], kernel.flavours[flavours], weights)
+
+
+def _stacked(pieces: Sequence[Kernel], dataset: str) -> Kernel:
+    """Join kernels along the bin axis, on the union of their flavours and nodes."""
+    if len(pieces) == 1:
+        return pieces[0]
+    if len({piece.hadronic for piece in pieces}) > 1:
+        raise PartonfitError(f"The tables of {dataset} mix one and two hadrons in one operand.")
+    beams = 1 + pieces[0].hadronic
+    x = np.sort(np.concatenate([piece.x for piece in pieces]))
+    x = x[np.diff(np.log(x), prepend=-np.inf) > 1e-10]  # Nodes equal up to rounding are one.
+    flavours = np.unique(np.concatenate([piece.flavours for piece in pieces]))
+    bins = sum(len(piece.weights) for piece in pieces)
+    weights, start = np.zeros((bins, *(len(flavours), len(x)) * beams)), 0
+    for piece in pieces:
+        axes = np.searchsorted(flavours, piece.flavours), np.searchsorted(x, piece.x, "right") - 1
+        end = start + len(piece.weights)
+        weights[start:end, *np.ix_(*axes * beams)] = piece.weights
+        start = end
+    return Kernel(x, flavours, weights)

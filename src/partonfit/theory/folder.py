@@ -1,0 +1,175 @@
+"""NNPDF's theory folders: where they lie, their cards, and the FK tables of datasets."""
+
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from partonfit import progress
+from partonfit.cache import cache_dir
+from partonfit.data import Conditions, Measurement, Recipe
+from partonfit.data.names import old_names, package_folder, parse_yaml
+from partonfit.errors import PartonfitError
+from partonfit.theory.assembly import assemble
+from partonfit.theory.fkfiles import read_cfactor, read_compound, read_legacy, read_pineappl
+from partonfit.theory.fktable import FKTable, Kernel
+
+CARD_FILE = "theory.yaml"
+"""A whole theory card, in NNPDF's keys. In a folder, it stands in for the card of the ID."""
+
+
+def fetched_theories() -> Path:
+    """Return the folder into which theories are downloaded."""
+    return cache_dir() / "theories"
+
+
+def _nnpdf_theories() -> list[Path]:
+    """List where an NNPDF installation would keep its theories."""
+    prefixes = filter(None, (sys.prefix, os.environ.get("CONDA_PREFIX")))
+    shares = [Path(prefix) / "share" / "NNPDF" for prefix in prefixes]
+    config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "NNPDF"
+    path = Path(os.environ.get("NNPDF_PROFILE_PATH") or config / "nnprofile.yaml")
+    profile = (parse_yaml(path.read_bytes(), path) if path.is_file() else None) or {}
+    if profile.get("nnpdf_share", "RELATIVE_TO_PYTHON") != "RELATIVE_TO_PYTHON":
+        shares = [Path(profile["nnpdf_share"]).expanduser()]
+    return [share / Path(profile.get("theories_path", "theories")).expanduser() for share in shares]
+
+
+def search_path() -> list[Path]:
+    """List the folders in which `theory_<id>` is sought, in order."""
+    named = os.environ.get("PARTONFIT_THEORY_PATH", "").split(os.pathsep)
+    return [*(Path(folder) for folder in named if folder), *_nnpdf_theories(), fetched_theories()]
+
+
+def _read_card(path: Path) -> dict[str, Any]:
+    card = parse_yaml(path.read_bytes(), path)
+    if not isinstance(card, dict) or not {"PTO", "FNS", "IC", "Q0"} <= set(card):
+        raise PartonfitError(f"{path} is not a theory card: it needs PTO, FNS, IC and Q0.")
+    return card
+
+
+def theory_card(theory_id: int) -> dict[str, Any]:
+    """Return the card that `nnpdf-data` holds for an ID."""
+    path = package_folder() / "theory_cards" / f"{theory_id}.yaml"
+    if not path.is_file():
+        raise PartonfitError(f"NNPDF has no theory {theory_id}. Its baseline is 40000000.")
+    return _read_card(path)
+
+
+@dataclass(frozen=True, eq=False)
+class TheoryFolder:
+    """A folder with `fastkernel/` and perhaps `cfactor/`, and the card it was computed with."""
+
+    id: int | None
+    path: Path
+    card: Mapping[str, Any]
+
+    @property
+    def q0(self) -> float:
+        return float(self.card["Q0"])
+
+    @property
+    def conditions(self) -> Conditions:
+        return Conditions.from_card(self.card)
+
+    @property
+    def legacy(self) -> bool:
+        """Whether the tables are text files under the datasets' old names."""
+        return (self.path / "compound").is_dir()
+
+    def files(self, measurement: Measurement) -> list[Path]:
+        """List the tables and C-factors that a dataset needs, whether they exist or not."""
+        return [
+            path
+            for table in self._recipe(measurement).tables
+            for path in (self._table_file(table), *self._cfactor_files(table, measurement))
+        ]
+
+    def tables(self, measurements: Sequence[Measurement]) -> tuple[FKTable, ...]:
+        """Return each dataset's table, on its kept points."""
+        self.check(measurements)
+        tables = []
+        with progress.task("Reading FK tables", len(measurements)) as advance:
+            for measurement in measurements:
+                tables.append(self._table(measurement))
+                advance(1)
+        return tuple(tables)
+
+    def check(self, measurements: Sequence[Measurement]) -> None:
+        """Refuse, in one message, all the datasets for which files are missing."""
+        missing = {m.name: [f.name for f in self.files(m) if not f.is_file()] for m in measurements}
+        lines = [f"  {name}: {', '.join(files)}\n" for name, files in missing.items() if files]
+        if lines:
+            fetch = f"`partonfit theory fetch {self.id}` downloads the official theory, and "
+            raise PartonfitError(
+                f"{self.path} lacks these tables and C-factors:\n{''.join(lines)}"
+                f"Remove those datasets, or supply the files: {fetch if self.id else ''}"
+                "`partonfit theory build` makes tables from grids."
+            )
+
+    def _recipe(self, measurement: Measurement) -> Recipe:
+        if not self.legacy:
+            if measurement.recipe is None:
+                raise PartonfitError(f"The metadata of {measurement.name} name no FK tables.")
+            return measurement.recipe
+        names = old_names(measurement.name, measurement.variant) or [measurement.name]
+        for name in names:
+            if (compound := self.path / "compound" / f"FK_{name}-COMPOUND.dat").is_file():
+                tables, operation = read_compound(compound)
+                return Recipe(tuple((table,) for table in tables), operation)
+            if self._table_file(name).is_file():
+                return Recipe(((name,),))
+        return Recipe(((names[0],),))
+
+    def _table_file(self, table: str) -> Path:
+        name = f"FK_{table}.dat" if self.legacy else f"{table}.pineappl.lz4"
+        return self.path / "fastkernel" / name
+
+    def _cfactor_files(self, table: str, measurement: Measurement) -> list[Path]:
+        own = [self.path / "cfactor" / f"CF_{label}_{table}.dat" for label in measurement.cfac]
+        return [f if f.is_file() else package_folder() / "cfactors" / f.name for f in own]
+
+    def _table(self, measurement: Measurement) -> FKTable:
+        def read(table: str) -> Kernel:
+            path = self._table_file(table)
+            kernel, q0 = read_legacy(path) if self.legacy else read_pineappl(path)
+            if not np.isclose(q0, self.q0, rtol=1e-5, atol=0):
+                raise PartonfitError(
+                    f"{path} starts from Q0 = {q0:g} GeV, but the theory's card has Q0 = "
+                    f"{self.q0:g} GeV. Name the ID that the folder was computed for."
+                )
+            for file in self._cfactor_files(table, measurement):
+                factors = read_cfactor(file)
+                if len(factors) != len(kernel.weights):
+                    raise PartonfitError(
+                        f"{file} has {len(factors)} rows, but {path} has "
+                        f"{len(kernel.weights)} bins."
+                    )
+                kernel = replace(kernel, weights=(kernel.weights.T * factors).T)
+            return kernel
+
+        return assemble(measurement, self._recipe(measurement), read)
+
+
+def find_theory(theory_id: int | None, path: Path | None = None) -> TheoryFolder:
+    """Open the folder `path`, or else the first `theory_<id>` on the search path."""
+    if path is None:
+        candidates = [folder / f"theory_{theory_id}" for folder in search_path()]
+        path = next((folder for folder in candidates if (folder / "fastkernel").is_dir()), None)
+    if path is None:
+        theory_card(theory_id or 0)
+        raise PartonfitError(
+            f"Theory {theory_id} is in none of {', '.join(map(str, search_path()))}. Run "
+            f"`partonfit theory fetch {theory_id}`, or add its parent to PARTONFIT_THEORY_PATH."
+        )
+    if not (path / "fastkernel").is_dir():
+        raise PartonfitError(f"{path} is not a theory folder: it has no fastkernel/.")
+    if (path / CARD_FILE).is_file():
+        return TheoryFolder(theory_id, path, _read_card(path / CARD_FILE))
+    if theory_id is None:
+        raise PartonfitError(f"{path} records no settings, so give the theory's id as well.")
+    return TheoryFolder(theory_id, path, theory_card(theory_id))
