@@ -20,6 +20,9 @@ FLAVOURS: dict[str | int, np.ndarray] = {
 }
 """The weights on the 14 partons of each PDG id, parton name and evolution-basis name."""
 
+MASS_KEYS = ("MCharm", "MBottom", "MTop")
+THRESHOLD_KEYS = ("ThresholdCharm", "ThresholdBottom", "ThresholdTop")
+
 _FLOORS = {1: 0.0, 2: 1e-10}  # By the value of `ForcePositive`.
 _BLOCK = 2**17  # Values interpolated at a time, few enough to stay in the processor's cache.
 
@@ -53,7 +56,12 @@ class Ensemble:
     @property
     def masses(self) -> tuple[float | None, ...]:
         """The charm, bottom and top masses in GeV."""
-        return tuple(self.info.get(key) for key in ("MCharm", "MBottom", "MTop"))
+        return tuple(self.info.get(key) for key in MASS_KEYS)
+
+    @property
+    def thresholds(self) -> tuple[float | None, ...]:
+        """The scales in GeV at which charm, bottom and top become active."""
+        return tuple(map(self.info.get, THRESHOLD_KEYS, self.masses))
 
     @property
     def q_min(self) -> float:

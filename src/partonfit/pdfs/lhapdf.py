@@ -45,6 +45,10 @@ class _Info(BaseModel):
     MCharm: float | None = None
     MBottom: float | None = None
     MTop: float | None = None
+    ThresholdCharm: float | None = None
+    ThresholdBottom: float | None = None
+    ThresholdTop: float | None = None
+    MZ: float | None = Field(None, gt=0)
 
 
 _HELD = {

@@ -1,0 +1,128 @@
+"""Other representations of an ensemble's uncertainty. Each is a linear mix of its members."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from partonfit.errors import PartonfitError
+from partonfit.pdfs.ensemble import Ensemble
+from partonfit.pdfs.lhapdf import MAX_MEMBERS
+from partonfit.pdfs.uncertainty import ErrorRule
+
+DATA_X = np.concatenate([np.geomspace(1e-4, 0.1, 30, endpoint=False), np.linspace(0.1, 0.7, 25)])
+"""The range of x that data constrain, in which conversions keep the uncertainty."""
+
+
+def standardised(ensemble: Ensemble) -> np.ndarray:
+    """Return [member, value]: each parton on `DATA_X`, at the lowest Q and at 100 GeV.
+
+    Values are distances from the central value in units of their error, so that all count alike.
+    """
+    xf = ensemble.xf(DATA_X[:, None], [ensemble.q_min, 100.0]).reshape(len(ensemble), -1)
+    error = ensemble.error(xf)
+    varies = error > 1e-9 * abs(xf).max()
+    if not varies.any():
+        raise PartonfitError(f"{ensemble.name} has no uncertainty. Give a set with error members.")
+    return (xf - ensemble.central(xf))[:, varies] / error[varies]
+
+
+def to_hessian(ensemble: Ensemble, eigenvectors: int) -> Ensemble:
+    """Return a symmetric Hessian set of the leading principal components (as mc2hessian does)."""
+    deviations = ensemble.rule.deviations(standardised(ensemble))
+    available = min(len(deviations) - (ensemble.rule.kind == "replicas"), deviations.shape[1])
+    _require(ensemble, "eigenvectors", eigenvectors, 1, available)
+    directions = np.linalg.svd(deviations, full_matrices=False).U[:, :eigenvectors]
+    return _displaced(
+        ensemble, directions.T, ErrorRule("symmhessian"), f"{eigenvectors} Hessian eigenvectors"
+    )
+
+
+def to_replicas(ensemble: Ensemble, replicas: int, seed: int = 1) -> Ensemble:
+    """Return Gaussian replicas whose mean is the central member.
+
+    With more replicas than eigenvectors, their covariance is exactly the Hessian one. The
+    difference between upward and downward errors is not kept.
+    """
+    if "hessian" not in ensemble.rule.kind:
+        raise PartonfitError(f"Only a Hessian set converts to replicas; got {ensemble!r}.")
+    _require(ensemble, "replicas", replicas, 2, MAX_MEMBERS - 1)
+    count = len(ensemble.rule.deviations(np.zeros(len(ensemble))))
+    draws = np.random.default_rng(seed).standard_normal((replicas, count))
+    draws -= draws.mean(axis=0)
+    if replicas > count:
+        left, _, right = np.linalg.svd(draws, full_matrices=False)
+        draws = np.sqrt(replicas - 1) * left @ right
+    return _displaced(ensemble, draws, ErrorRule("replicas"), f"{replicas} Gaussian replicas")
+
+
+def compress(ensemble: Ensemble, replicas: int, seed: int = 1) -> Ensemble:
+    """Return the subset of replicas that best keeps the moments and correlations of them all."""
+    count = replica_count(ensemble)
+    _require(ensemble, "replicas", replicas, 2, count - 1)
+    chosen = representative(standardised(ensemble)[1 : count + 1], replicas, seed)
+    return derived(ensemble.select(chosen + 1), f"{replicas} representative replicas")
+
+
+def representative(z: np.ndarray, size: int, seed: int) -> np.ndarray:
+    """Return the rows of z[replica, value] whose first four moments and products match the whole.
+
+    Each mismatch is a sum over the subset's pairs of one kernel, scaled to be alike for random
+    subsets. So the gain of every swap is known at once, and the best is made until none gains.
+    """
+    kernel = _centred((z @ z.T) ** 2)
+    for power, weight in ((1, 2.0), (2, 2.0), (3, 0.3), (4, 0.3)):
+        moment = z**power
+        kernel += weight * _centred(moment @ moment.T)
+    diagonal = kernel.diagonal()
+
+    def descend(order: np.ndarray) -> np.ndarray:
+        inside, outside = order[:size], order[size:]
+        pull = kernel[inside].sum(axis=0)
+        while True:
+            change = (diagonal - 2 * pull)[inside, None] + (diagonal + 2 * pull)[outside]
+            change -= 2 * kernel[np.ix_(inside, outside)]
+            i, j = np.unravel_index(change.argmin(), change.shape)
+            if change[i, j] > -1e-12:
+                return inside
+            pull += kernel[outside[j]] - kernel[inside[i]]
+            inside[i], outside[j] = outside[j], inside[i]
+
+    rng = np.random.default_rng(seed)
+    subsets = [descend(rng.permutation(len(z))) for _ in range(10)]
+    return np.sort(min(subsets, key=lambda rows: kernel[np.ix_(rows, rows)].sum()))
+
+
+def _centred(gram: np.ndarray) -> np.ndarray:
+    gram -= gram.mean(axis=0)
+    gram -= gram.mean(axis=1, keepdims=True)
+    return gram / (gram.trace() or 1)
+
+
+def replica_count(ensemble: Ensemble) -> int:
+    """Count the replicas, and refuse any other kind of set."""
+    if ensemble.rule.kind != "replicas":
+        raise PartonfitError(
+            f"This needs a set of replicas; got {ensemble!r}. Convert a Hessian set with "
+            "`partonfit pdf replicas`."
+        )
+    return len(ensemble) - 1 - ensemble.rule.extra
+
+
+def derived(ensemble: Ensemble, what: str) -> Ensemble:
+    """Say in the description what was made of the set, and drop its LHAPDF number."""
+    info = {key: value for key, value in ensemble.info.items() if key != "SetIndex"}
+    origin = f"{ensemble.name} ({ensemble.description})" if ensemble.description else ensemble.name
+    return replace(ensemble, info=info | {"SetDesc": f"{what} from {origin}"})
+
+
+def _displaced(ensemble: Ensemble, steps: np.ndarray, rule: ErrorRule, what: str) -> Ensemble:
+    """Return the centre, and members that lie `steps[member, direction]` from it."""
+    unit = np.eye(len(ensemble))
+    centre = ensemble.central(unit)
+    weights = np.vstack([centre, centre + steps @ ensemble.rule.deviations(unit)])
+    return derived(ensemble.combine(weights, rule), what)
+
+
+def _require(ensemble: Ensemble, what: str, number: int, least: int, most: int) -> None:
+    if not least <= number <= most:
+        raise PartonfitError(f"Ask for {least} to {most} {what} of {ensemble!r}, not {number}.")

@@ -1,0 +1,104 @@
+"""From xf at Q0 to an Ensemble at every scale."""
+
+import math
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from partonfit.errors import PartonfitError
+from partonfit.pdfs.ensemble import MASS_KEYS, THRESHOLD_KEYS, Ensemble
+from partonfit.pdfs.interpolation import Coupling, Grid
+from partonfit.pdfs.uncertainty import ErrorRule
+from partonfit.progress import task
+from partonfit.qcd import coupling
+from partonfit.qcd.evolution import Evolution
+from partonfit.qcd.flavours import EVOLUTION, PIDS
+from partonfit.qcd.settings import TheorySettings
+from partonfit.qcd.xgrid import EXPORT_GRID
+
+Q_MAX = 1e5
+_CHUNK = 128  # Members evolved at a time.
+
+
+def q_nodes(settings: TheorySettings) -> tuple[np.ndarray, np.ndarray]:
+    """Return the Q nodes from Q0 to `Q_MAX`, each threshold twice, and their flavour numbers.
+
+    Nodes are spread in ln ln Q and crowded at each subgrid's ends, where LHAPDF's one-sided
+    slopes cost an order of accuracy.
+    """
+    inner = [scale for scale in settings.thresholds if settings.q0 < scale < Q_MAX]
+    parts = [_subgrid(low, high) for low, high in pairwise([settings.q0, *inner, Q_MAX])]
+    flavours = coupling.active_flavours(settings, np.array([part[1] for part in parts]))
+    return np.concatenate(parts), np.repeat(flavours, [len(part) for part in parts])
+
+
+def _subgrid(low: float, high: float) -> np.ndarray:
+    scale = min(0.25, low / 2)
+    start, stop = np.log(np.log(np.array([low, high]) / scale))
+    u = np.linspace(0, 1, 6 + math.ceil(22 * (stop - start)))
+    crowded = u - 0.8 * np.sin(np.pi * u) * np.cos(np.pi * u) / np.pi
+    nodes = scale * np.exp(np.exp(start + (stop - start) * crowded))
+    nodes[[0, -1]] = low, high
+    return nodes
+
+
+def export(
+    xf: np.ndarray,
+    settings: TheorySettings,
+    rule: ErrorRule,
+    *,
+    name: str,
+    description: str = "",
+    alphas: ArrayLike | None = None,
+) -> Ensemble:
+    """Evolve xf[member, 14, x], given at Q0 in the evolution basis on `EXPORT_GRID`.
+
+    Member 0 comes first; for replicas it is replaced by the mean of the others. `alphas[member]`
+    gives each member its own coupling at `settings.qref`.
+    """
+    if xf.shape[1:] != (len(EVOLUTION), len(EXPORT_GRID)) or not np.isfinite(xf).all():
+        raise PartonfitError(
+            f"Give finite xf[member, 14, {len(EXPORT_GRID)}] on EXPORT_GRID to export {name}; "
+            f"got the shape {xf.shape}."
+        )
+    q, nf = q_nodes(settings)
+    quarks = settings.quarks(int(nf.max()))
+    pids = tuple(pid for pid in PIDS if abs(pid) <= quarks or pid == 21)
+    rows = [PIDS.index(pid) for pid in pids]
+    # Like NNPDF, quote the card's own αs if its reference scale stands for the Z mass.
+    mz = settings.qref if abs(settings.qref - settings.mz) < 1 else settings.mz
+    couplings = np.broadcast_to(settings.alphas if alphas is None else alphas, len(xf))
+
+    values = np.empty((len(EXPORT_GRID), len(q), len(xf), len(pids)))
+    running = Coupling(np.empty(len(xf)), q, np.empty((len(xf), len(q))))
+    with task("Evolving", len(xf)) as advance:
+        for value in np.unique(couplings):
+            own = settings.model_copy(update={"alphas": float(value)})
+            members = np.flatnonzero(couplings == value)
+            running.mz[members] = coupling.alphas(own, mz)
+            running.values[members] = coupling.alphas(own, q, nf)
+            evolution = Evolution(own, EXPORT_GRID)
+            for chunk in np.split(members, range(_CHUNK, len(members), _CHUNK)):
+                evolved = evolution.evolve(xf[chunk], q, nf)[:, :, rows]
+                values[:, :, chunk] = evolved.transpose(3, 1, 0, 2)
+                advance(len(chunk))
+    for by_member in (np.moveaxis(values, 2, 0), running.mz, running.values):
+        by_member[0] = rule.central(by_member)
+
+    info = {
+        "SetDesc": description,
+        "DataVersion": 1,
+        "Particle": 2212,
+        "ForcePositive": 0,
+        "OrderQCD": settings.pto,
+        "FlavorScheme": "variable",
+        "NumFlavors": settings.max_nf,
+        "MZ": mz,
+        **dict.fromkeys(("MUp", "MDown", "MStrange"), 0),
+        **dict(zip(MASS_KEYS, settings.masses, strict=True)),
+        **dict(zip(THRESHOLD_KEYS, settings.thresholds, strict=False)),
+        "AlphaS_OrderQCD": settings.pto,
+        "AlphaS_Type": "ipol",
+    }
+    return Ensemble(name, Grid(EXPORT_GRID.nodes, q, pids, values), running, rule, info)
