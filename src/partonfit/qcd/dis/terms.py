@@ -1,0 +1,127 @@
+"""Structure functions as sums of coefficient functions, each with its partons and its order.
+
+With the pieces' common parts cancelled, FONLL is the massless structure function plus, for charm
+and for bottom, (massive − its massless limit), in the scheme where that quark is not active.
+The limit is subtracted only where the massless structure function includes the quark.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from partonfit.qcd.dis.couplings import PARTON, QUARKS, born, conjugate, neutral, singlet
+from partonfit.qcd.dis.observable import Observable
+from partonfit.qcd.settings import TheorySettings
+
+_MODULES = {"F2": "f2", "FL": "fl", "xF3": "f3"}
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """One coefficient function's contribution to one structure function."""
+
+    family: str
+    name: str
+    """The function, as in `sampling.CHANNELS`."""
+    partons: np.ndarray
+    """[point, parton]: the weight of each xf."""
+    rescaling: Literal["none", "pair", "single", "intrinsic"] = "none"
+    """Which kinematics bound the function's argument; see `endpoint`."""
+    virtual: bool = False
+    """Of a pair-production function, take the δ(1−z) term, not the real emission."""
+
+
+def endpoint(rescaling: str, xi: np.ndarray) -> np.ndarray:
+    """Return the largest x at which a term contributes, for ξ = Q²/m²."""
+    match rescaling:
+        case "pair":
+            return 1 / (1 + 4 / xi)
+        case "single":
+            return 1 / (1 + 1 / xi)
+        case "intrinsic":
+            return 2 / (1 + np.sqrt(1 + 4 / xi))
+    return np.ones_like(xi)
+
+
+def massless(
+    observable: Observable, q2: np.ndarray, nf: int, settings: TheorySettings, function: str
+) -> Iterator[Term]:
+    """Yield the terms for `nf` massless quarks. They serve neutral and charged currents alike."""
+    quarks = [quark for quark in QUARKS[observable.flavour] if quark <= nf]
+    weights = born(observable, function, quarks, q2, settings)
+    module = f"{_MODULES[function]}_cc"
+    yield Term("light", f"{module}.NonSingletEven", (weights + conjugate(weights)) / 2)
+    yield Term("light", f"{module}.NonSingletOdd", (weights - conjugate(weights)) / 2)
+    if function != "xF3":
+        mean = weights.sum(axis=1) / (2 * nf)
+        yield Term("light", f"{module}.Gluon", np.outer(mean, PARTON[21]))
+        yield Term("light", f"{module}.Singlet", np.outer(mean, singlet(nf)))
+
+
+def mass_correction(
+    observable: Observable,
+    q2: np.ndarray,
+    heavy: int,
+    active: np.ndarray,
+    settings: TheorySettings,
+    function: str,
+) -> Iterator[Term]:
+    """Yield the massive terms of quark `heavy`, less their limit at points where it is `active`."""
+    stem = _MODULES[function]
+    subtract = -1.0 * active[:, None]
+    # FONLL-B subtracts only the logarithms that NLO evolution resums.
+    logs = ("LL", "NLL", "NNLL")[: settings.pto + 1]
+    if observable.current != "CC" and observable.flavour not in ("charm", "bottom"):
+        # The boson strikes a light quark, and the heavy pair is radiated.
+        lighter = [quark for quark in QUARKS[observable.flavour] if quark < heavy]
+        weights = born(observable, function, lighter, q2, settings)
+        yield Term("heavy", f"{stem}_nc.NonSinglet", weights, "pair")
+        yield Term("heavy", f"{stem}_nc.NonSinglet", weights, virtual=True)
+        for log in logs:
+            yield Term("asy", f"{stem}_nc.Asy{log}NonSinglet", subtract * weights)
+    if heavy not in QUARKS[observable.flavour]:
+        return
+    weights = born(observable, function, [heavy], q2, settings)
+    from_light, from_heavy = weights * singlet(heavy - 1), weights * (1 - singlet(heavy - 1))
+    if observable.current == "CC":
+        # In xF₃ the gluon takes the sign of the light parton that the boson can absorb.
+        gluon = np.outer(from_light.sum(axis=1), PARTON[21])
+        yield Term("heavy", f"{stem}_cc.NonSinglet", from_light, "single")
+        yield Term("heavy", f"{stem}_cc.Gluon", gluon, "single")
+        yield Term("asy", f"{stem}_cc.AsyQuark", subtract * from_light)
+        yield Term("asy", f"{stem}_cc.AsyGluon", subtract * gluon)
+    elif function != "xF3":
+        couplings = neutral(observable, heavy, q2, settings)
+        for channel, partons in (("Gluon", PARTON[21]), ("Singlet", singlet(heavy - 1))):
+            vv, aa = (np.outer(couplings[vertices], partons) for vertices in ("VV", "AA"))
+            yield Term("heavy", f"{stem}_nc.{channel}VV", vv, "pair")
+            yield Term("heavy", f"{stem}_nc.{channel}AA", aa, "pair")
+            for log in logs:
+                yield Term("asy", f"{stem}_nc.Asy{log}{channel}", subtract * (vv + aa))
+    if heavy <= settings.quarks(heavy - 1):
+        yield from _intrinsic(observable, function, q2, heavy, from_heavy, settings)
+        for name in ("AsyLLIntrinsic", "AsyNLLIntrinsicMatching", "AsyNLLIntrinsicLight"):
+            yield Term("asy", f"{stem}_nc.{name}", subtract * from_heavy)
+
+
+def _intrinsic(
+    observable: Observable,
+    function: str,
+    q2: np.ndarray,
+    heavy: int,
+    weights: np.ndarray,
+    settings: TheorySettings,
+) -> Iterator[Term]:
+    """Yield the terms in which the boson strikes a massive quark of the proton."""
+    odd = function == "xF3"
+    stem, letter = _MODULES[function], "R" if odd else "S"
+    if observable.current == "CC":
+        yield Term("intrinsic", f"{stem}_cc.{letter}plus", weights)
+        return
+    c = neutral(observable, heavy, q2, settings)
+    difference = c["VA"] - c["AV"] if odd else c["VV"] - c["AA"]
+    partons = np.outer(difference, PARTON[heavy] + (-1 if odd else 1) * PARTON[-heavy])
+    yield Term("intrinsic", f"{stem}_nc.{letter}plus", weights, "intrinsic")
+    yield Term("intrinsic", f"{stem}_nc.{letter}minus", partons, "intrinsic")
