@@ -5,7 +5,6 @@ the x grid alone. `split` lays a complex axis out so that this is a real matrix 
 """
 
 import functools
-import math
 
 import numpy as np
 
@@ -18,6 +17,7 @@ NODES = _OFFSET + _SCALE * (1 + np.sin(1j * _U - _ANGLE))
 """The upper half of a hyperbola that opens to the left, around every singularity."""
 
 _MEASURE = _STEP / np.pi * 1j * _SCALE * np.cos(1j * _U - _ANGLE)
+_GAUSS_NODES, _GAUSS_WEIGHTS = (np.array(np.polynomial.legendre.leggauss(16)) + [[1], [0]]) / 2
 
 
 def split(moments: np.ndarray) -> np.ndarray:
@@ -34,23 +34,19 @@ def inversion(grid: XGrid, x: np.ndarray) -> np.ndarray:
 def _inversion(grid: XGrid, x: tuple[float, ...]) -> np.ndarray:
     s = NODES - 1  # Conjugate to ln x for xf, as N is for f.
     widths = np.diff(grid.logs)
-    z = widths[:, None] * s
-    whole, open_below = (
-        widths[:, None, None] * np.einsum("imj,imk->ijk", grid.polynomials, moments) * _MEASURE
-        for moments in (_unit_moments(z, grid.degree), _open_moments(z, grid.degree))
-    )
+    measure = widths[:, None, None] * _MEASURE
+    moments = _unit_moments(widths[:, None] * s, grid.degree)
+    whole = measure * (grid.polynomials.swapaxes(1, 2) @ moments)  # [interval, stencil node, k]
     identity = grid.matrix(x)
     result = np.zeros((len(x), len(grid), 2 * _SIZE))
     for row, (first, tau) in enumerate(zip(*grid.locate(x), strict=True)):
-        origin = grid.logs[first] + tau * widths[first]
         total = np.zeros((len(grid), _SIZE), dtype=complex)
         if x[row] < 1:
-            # A convolution sees nothing below x, so the interval that holds x may extend to 0.
-            total[grid.stencils[first]] = open_below[first] * np.exp(z[first] * (1 - tau))
-            terms = (
-                whole[first + 1 :] * np.exp((grid.logs[first + 1 : -1, None] - origin) * s)[:, None]
-            )
-            np.add.at(total, grid.stencils[first + 1 :], terms)
+            nearest = _nearest(grid.polynomials[first], tau, widths[first] * s)
+            total[grid.stencils[first]] = measure[first] * nearest
+            distances = grid.logs[first + 1 : -1] - grid.logs[first] - tau * widths[first]
+            above = whole[first + 1 :] * np.exp(distances[:, None, None] * s)
+            np.add.at(total, grid.stencils[first + 1 :], above)
         # The last node stands for the rest of the contour, which makes E = 1 exact.
         total[:, -1] += 1j * (identity[row] - total.imag.sum(axis=1))
         result[row] = np.concatenate([total.imag, total.real], axis=1)
@@ -58,21 +54,30 @@ def _inversion(grid: XGrid, x: tuple[float, ...]) -> np.ndarray:
     return result
 
 
-def _open_moments(z: np.ndarray, degree: int) -> np.ndarray:
-    """Return [interval, m, k]: the integral of τᵐ exp(z(τ − 1)) from −∞ to 1."""
-    moments = [1 / z]
-    for m in range(1, degree + 1):
-        moments.append((1 - m * moments[-1]) / z)
-    return np.stack(moments, axis=1)
+def _nearest(polynomials: np.ndarray, tau: float, z: np.ndarray) -> np.ndarray:
+    """Return [stencil node, k]: the transform, in σ = τ − `tau`, of the interval that holds x.
+
+    A convolution sees nothing below x, so any smooth continuation serves there, and makes the
+    contour integral converge. A polynomial times exp(σ) avoids the huge, cancelling poles at
+    z = 0 that the polynomial alone would have.
+    """
+    powers = np.arange(len(polynomials))
+    factorials = np.cumprod(np.maximum(powers, 1))
+    lag = np.abs(powers[:, None] - powers)
+    shift = np.triu(factorials / factorials[:, None] * tau**lag / factorials[lag])
+    damping = np.tril((-1.0) ** lag / factorials[lag])
+    above = (1 - tau) ** (powers[:, None] + 1) * _unit_moments((1 - tau) * z, powers[-1])
+    below = -factorials[:, None] / (-z - 1) ** (powers[:, None] + 1)
+    return (shift @ polynomials).T @ (above + damping.T @ below)
 
 
 def _unit_moments(z: np.ndarray, degree: int) -> np.ndarray:
-    """Return [interval, m, k]: the integral of τᵐ exp(zτ) from 0 to 1."""
-    lower = np.stack([math.factorial(m) / (-z) ** (m + 1) for m in range(degree + 1)], axis=1)
-    closed = np.exp(z)[:, None] * _open_moments(z, degree) + lower
-    # The closed form cancels badly at small z, where quadrature is exact to rounding.
-    nodes, weights = np.polynomial.legendre.leggauss(16)
-    tau = (nodes + 1) / 2
-    powers = weights / 2 * tau ** np.arange(degree + 1)[:, None]
-    summed = powers @ np.exp(tau[:, None] * z[:, None])
-    return np.where(np.abs(z)[:, None] < 5, summed, closed)
+    """Return [..., m, k] for z[..., k]: the integral of τᵐ exp(zτ) from 0 to 1."""
+    closed = [np.expm1(z) / z]
+    for m in range(1, degree + 1):
+        closed.append((np.exp(z) - m * closed[-1]) / z)
+    # That recurrence cancels badly at small z, where quadrature is exact to rounding.
+    z = z[..., None, :]
+    powers = _GAUSS_WEIGHTS * _GAUSS_NODES ** np.arange(degree + 1)[:, None]
+    summed = powers @ np.exp(_GAUSS_NODES[:, None] * z)
+    return np.where(np.abs(z) < 5, summed, np.stack(closed, axis=-2))

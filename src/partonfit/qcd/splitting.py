@@ -1,19 +1,12 @@
-"""Splitting functions and matching elements on the Mellin contour, tabulated from `ekore`.
-
-Compiling `ekore` takes minutes and interpreting it a second, so a child process without numba's
-compiler makes the table, and the cache keeps it.
-"""
+"""Splitting functions and matching elements on the Mellin contour, tabulated from `ekore`."""
 
 import functools
-import io
-import os
-import subprocess
-import sys
 from importlib.metadata import version
 
 import numpy as np
 
 from partonfit.cache import Arrays, cached
+from partonfit.qcd.child import uncompiled
 from partonfit.qcd.mellin import NODES
 
 _LOGS = (-1.0, 0.0, 1.0)
@@ -39,13 +32,8 @@ def matching_elements(log: float) -> np.ndarray:
 
 @functools.cache
 def _table() -> Arrays:
-    def in_child() -> Arrays:
-        command = [sys.executable, "-P", "-m", __name__]
-        environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
-        child = subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True)
-        return dict(np.load(io.BytesIO(child.stdout)))
-
-    return cached("splitting", (NODES, version("eko")), in_child, code=["qcd/splitting.py"])
+    compute = functools.partial(uncompiled, _tabulate)
+    return cached("splitting", (NODES, version("eko")), compute, code=["qcd/splitting.py"])
 
 
 def _tabulate() -> Arrays:
@@ -71,7 +59,3 @@ def _tabulate() -> Arrays:
             matching[i, :, k, :3, :3] = elements.A_singlet((2, 0), n, 3, log, False)
             matching[i, :, k, 3:, 3:] = elements.A_non_singlet((2, 0), n, 3, log)
     return {"gamma": gamma, "matching": matching}
-
-
-if __name__ == "__main__":
-    np.savez(sys.stdout.buffer, allow_pickle=False, **_tabulate())
