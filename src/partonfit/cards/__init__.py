@@ -1,1 +1,17 @@
-"""Run cards: schema, presets and n3fit runcards."""
+"""Cards: their schema, the presets, and the translation of n3fit runcards."""
+
+from partonfit.cards.loading import CARD_FILE, CardSource, load_card, presets
+from partonfit.cards.schema import Card, Constraint, FolderTheory, GridTheory
+from partonfit.cards.text import dump_card
+
+__all__ = [
+    "CARD_FILE",
+    "Card",
+    "CardSource",
+    "Constraint",
+    "FolderTheory",
+    "GridTheory",
+    "dump_card",
+    "load_card",
+    "presets",
+]

@@ -74,9 +74,6 @@ def _read_arrays(files: dict[str, list[Path]], size: int) -> Arrays:
     def checked(path: Path, values: np.ndarray) -> np.ndarray:
         if len(values) != size:
             raise PartonfitError(f"{path} has {len(values)} points, but ndata is {size}.")
-        if not np.isfinite(values).all():
-            point = np.argwhere(~np.isfinite(values))[0, 0]
-            raise PartonfitError(f"{path} lacks a finite number at point {point} (from 0).")
         return values
 
     (path,) = files["kinematics"]

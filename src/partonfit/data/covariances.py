@@ -62,6 +62,11 @@ def dataset_errors(
     """Split each dataset's uncertainties into a diagonal and correlated shifts."""
     errors = []
     for m, span in zip(measurements, slices(measurements).values(), strict=True):
+        if (blank := ~np.isfinite(m.central + m.total_error)).any():
+            raise PartonfitError(
+                f"{m.name} lacks a value or an uncertainty at point {m.index[blank][0]} (from 0). "
+                "Cut such points, or remove the dataset."
+            )
         if t0 is not None and not np.isfinite(t0[span]).all():
             raise PartonfitError(f"The t0 predictions for {m.name} are not finite.")
         values = m.systematics if t0 is None else m.systematics_at(t0[span])

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import platformdirs
 
 from partonfit import progress
-from partonfit.cache import cache_dir
 from partonfit.data import Conditions, Measurement, Recipe
 from partonfit.data.names import old_names, package_folder, parse_yaml
 from partonfit.errors import PartonfitError
@@ -24,7 +24,7 @@ CARD_FILE = "theory.yaml"
 
 def fetched_theories() -> Path:
     """Return the folder into which theories are downloaded."""
-    return cache_dir() / "theories"
+    return Path(platformdirs.user_data_dir("partonfit")) / "theories"
 
 
 def _nnpdf_theories() -> list[Path]:

@@ -1,0 +1,135 @@
+"""How a card's own keys, or overrides, change those that it inherits."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from partonfit.cards.schema import Card, theory_source
+from partonfit.cards.text import MAX_DEPTH, parse
+from partonfit.data.names import lookup
+from partonfit.errors import PartonfitError, suggestion, warn
+
+Values = dict[str, Any]
+
+PATH_KEYS = ("theory.path", "theory.grids", "theory.cfactors")
+"""Keys that hold a path, which is relative to the card."""
+SET_KEYS = ("t0",)
+"""Keys that hold a PDF set: a path if one exists beside the card, and otherwise a name."""
+
+
+def _anchor(value: Any, keys: list[str], folder: Path, is_set: bool) -> Any:
+    if isinstance(value, list):
+        return [_anchor(item, keys, folder, is_set) for item in value]
+    if keys and isinstance(value, dict) and keys[0] in value:
+        return value | {keys[0]: _anchor(value[keys[0]], keys[1:], folder, is_set)}
+    if keys or not isinstance(value, str | Path) or not value:
+        return value
+    path = folder / os.path.expanduser(value)  # noqa: PTH111 (Path.expanduser can raise)
+    is_path = not is_set or "/" in str(value).rstrip("0123456789/")
+    named = path.parent if path.name.isdecimal() and path.parent != folder else path
+    return os.path.abspath(path) if is_path or os.path.isdir(named) else value  # noqa: PTH100, PTH112
+
+
+def anchored(layer: Values, folder: Path) -> Values:
+    """Make the layer's relative paths absolute."""
+    for key in (*PATH_KEYS, *SET_KEYS):
+        layer = _anchor(layer, key.split("."), folder, key in SET_KEYS)
+    return layer
+
+
+def _merged(base: Any, layer: Any) -> Any:
+    """Merge blocks key by key, unless the kind changes. Anything else is replaced."""
+    if not (isinstance(base, dict) and isinstance(layer, dict)):
+        return layer
+    if "kind" in layer and base.get("kind", layer["kind"]) != layer["kind"]:
+        return layer
+    return base | {key: _merged(base.get(key), value) for key, value in layer.items()}
+
+
+def _inherited_theory(base: Any, layer: Any) -> Any:
+    """Return what remains of the inherited `theory` block beside a new one."""
+    old, new = theory_source(base), theory_source(layer)
+    if not (isinstance(base, dict) and isinstance(layer, dict) and layer):
+        return base
+    if "id" in layer or (new == "<folder>" and old != new):
+        return {}
+    if old == "<folder>" and new == "<grids>":
+        return {"id": base["id"]} if base.get("id") is not None else {}
+    if old == "<folder>" and new == "<built-in>":
+        warn(
+            f"A theory folder fixes {', '.join(map(str, layer))}, so the built-in DIS theory "
+            "replaces the inherited folder."
+        )
+        return {}
+    return base
+
+
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [] if value is None else [value]
+
+
+def _name(entry: Any) -> str:
+    name = str(entry.get("dataset") if isinstance(entry, dict) else entry)
+    return (lookup(name) or (name,))[0]
+
+
+def _without(values: Values, names: list[str]) -> Values:
+    lists = {key: _listed(values.get(key)) for key in ("data", "positivity", "integrability")}
+    present = [_name(entry) for entries in lists.values() for entry in entries]
+    for name in names:
+        if name not in present:
+            raise PartonfitError(
+                f"remove: the card has no dataset {name}.{suggestion(name, present)}"
+            )
+    return values | {
+        key: [entry for entry in entries if _name(entry) not in names]
+        for key, entries in lists.items()
+    }
+
+
+def apply(base: Values, layer: Values) -> Values:
+    """Return the values of a card that says `layer` and inherits `base`."""
+    own = {key: value for key, value in layer.items() if key not in ("add", "remove")}
+    if "theory" in own:
+        base = base | {"theory": _inherited_theory(base.get("theory"), own["theory"])}
+    for key, field in Card.model_fields.items():
+        if (kind := getattr(field.default, "kind", None)) and isinstance(base.get(key, {}), dict):
+            base = base | {key: {"kind": kind} | base.get(key, {})}
+    values = _merged(base, own)
+    if removed := _listed(layer.get("remove")):
+        values = _without(values, [_name(entry) for entry in removed])
+    if added := _listed(layer.get("add")):
+        values = values | {"data": _listed(values.get("data")) + added}
+    return values
+
+
+def nest(key: str, value: Any, into: Values) -> Values:
+    """Return `into` with the value set at a dotted key."""
+    first, _, rest = key.partition(".")
+    inner = into.get(first)
+    if rest:
+        value = nest(rest, value, inner if isinstance(inner, dict) else {})
+    elif isinstance(inner, dict) and isinstance(value, dict):
+        value = inner | value
+    return into | {first: value}
+
+
+def overrides_layer(overrides: Iterable[str] | Mapping[str, Any]) -> Values:
+    """Turn `key.path=value` texts, or a mapping from such keys, into one layer."""
+    pairs = list(overrides.items()) if isinstance(overrides, Mapping) else map(_split, overrides)
+    layer: Values = {}
+    for key, value in pairs:
+        if key == "extends" or key.count(".") >= MAX_DEPTH:
+            raise PartonfitError(f"{key} cannot be overridden. Write a card that sets it.")
+        if key in ("add", "remove"):
+            value = layer.get(key, []) + _listed(value)
+        layer = nest(key, value, layer)
+    return layer
+
+
+def _split(override: str) -> tuple[str, Any]:
+    key, equals, text = override.partition("=")
+    if not equals or not key.strip():
+        raise PartonfitError(f"Write an override as key.path=value, not {override!r}.")
+    return key.strip(), text if key == "description" else parse(text, f"The value of {key}")

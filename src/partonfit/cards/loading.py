@@ -1,0 +1,96 @@
+"""From whatever names a card to the card."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from partonfit.cards import n3fit
+from partonfit.cards.layers import Values, anchored, apply, overrides_layer
+from partonfit.cards.schema import Card
+from partonfit.cards.text import read_mapping
+from partonfit.cards.validation import validate
+from partonfit.errors import PartonfitError, suggestion, warn
+
+CardSource = str | Path | Mapping[str, Any] | Card
+
+CARD_FILE = "card.yaml"
+"""The card's name in a run folder."""
+MAX_EXTENDS = 20
+_PRESETS = Path(__file__).parent / "presets"
+
+
+def presets() -> list[str]:
+    """List the names of the cards that come with the package."""
+    return sorted(path.stem for path in _PRESETS.glob("*.yaml"))
+
+
+def _locate(source: str | Path, folder: Path) -> Path:
+    """Return the file of a preset's name, a card's path or a run folder."""
+    if isinstance(source, str) and source in presets():
+        return _PRESETS / f"{source}.yaml"
+    path = folder / os.path.expanduser(source)  # noqa: PTH111 (Path.expanduser can raise)
+    for file in (path, path / CARD_FILE, path / "filter.yml"):
+        if os.path.isfile(file):  # noqa: PTH113 (Path.is_file raises on a name too long)
+            return file.resolve()
+    raise PartonfitError(
+        f"{source} is not a card file, a run folder or a preset ({', '.join(presets())})."
+        f"{suggestion(str(source), presets())}"
+    )
+
+
+def _plain(value: Any) -> Any:
+    """Turn settings and other containers from Python into what YAML would give."""
+    match value:
+        case BaseModel():
+            return value.model_dump(mode="json")
+        case Mapping():
+            return {key: _plain(item) for key, item in value.items()}
+        case list() | tuple():
+            return [_plain(item) for item in value]
+    return value
+
+
+def _resolved(source: CardSource, folder: Path, chain: tuple[Path, ...]) -> Values:
+    """Return a card's values, with those that it inherits."""
+    if isinstance(source, str | Path):
+        path = _locate(source, folder)
+        chain = (*chain, path)
+        if path in chain[:-1] or len(chain) > MAX_EXTENDS:
+            raise PartonfitError(
+                f"Cards may extend each other {MAX_EXTENDS} deep, and not in a cycle: "
+                f"{' extends '.join(map(str, chain))}."
+            )
+        layer, folder = read_mapping(path), path.parent
+    else:
+        layer = _plain(source)
+    if n3fit.is_runcard(layer):
+        layer = n3fit.translate(layer, _origin(source)) | {"extends": None}
+
+    parent = layer.pop("extends", "dis")
+    if not isinstance(parent, str | Path | dict | None):
+        raise PartonfitError(f"extends, in {_origin(source)}, must name one preset, card or run.")
+    base = {} if parent is None else _resolved(parent, folder, chain) | {"description": ""}
+    return apply(base, anchored(layer, folder))
+
+
+def _origin(source: CardSource) -> str:
+    return f"the card {source}" if isinstance(source, str | Path) else "the card"
+
+
+def load_card(
+    source: CardSource = "dis", overrides: Iterable[str] | Mapping[str, Any] = ()
+) -> Card:
+    """Return the checked card of a preset, card file, n3fit runcard, run folder or mapping.
+
+    `overrides` are texts such as `"method.n=10"`, or a mapping such as `{"method.n": 10}`.
+    """
+    layer = anchored(_plain(overrides_layer(overrides)), Path.cwd())
+    card = validate(apply(_resolved(source, Path.cwd(), ()), layer), _origin(source))
+    if getattr(card.method, "split", None) == "diagonal":
+        fraction = getattr(card.method, "fraction", None)
+        if idle := [spec.dataset for spec in card.data if spec.frac not in (None, fraction)]:
+            warn(f"The frac of {', '.join(idle)} has no effect unless method.split is points.")
+    return card

@@ -1,0 +1,245 @@
+"""Translate an n3fit runcard into the keys of a card."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from partonfit.cache import digest
+from partonfit.cards.layers import Values, apply, nest
+from partonfit.cards.validation import mistakes, refusal
+from partonfit.data.names import lookup
+from partonfit.errors import suggestion, warn
+
+# n3fit looks a key up in all of these blocks, as well as at the top level.
+_NAMESPACES = ("datacuts", "theory", "fitting", "sampling", "filter_defaults")
+_BLOCKS = (
+    *("parameters", "parameters.optimizer", "parameters.regularizer_args"),
+    *("parameters.positivity", "parameters.integrability", "positivity", "integrability"),
+)
+
+RENAMED = {
+    "description": "description",
+    "theoryid": "theory.id",
+    "t0pdfset": "t0",
+    "q2min": "cuts.q2min",
+    "w2min": "cuts.w2min",
+    "maxTau": "cuts.max_tau",
+    "drop_internal_rules": "cuts.exempt",
+    "genrep": "sampling.noise",
+    "use_t0_sampling": "sampling.t0",
+    "separate_multiplicative": "sampling.separate_multiplicative",
+    "resample_negative_pseudodata": "sampling.resample_negative",
+    "double_precision": "method.double_precision",
+    "fitbasis": "model.basis",
+    "parameters.initializer": "model.initializer",
+    "parameters.dropout": "model.dropout",
+    "parameters.feature_scaling_points": "model.feature_scaling",
+    "parameters.interpolation_points": "model.feature_scaling",
+    "parameters.regularizer_args.l1": "model.l1",
+    "parameters.regularizer_args.l2": "model.l2",
+    "parameters.epochs": "method.epochs",
+    "parameters.stopping_patience": "method.patience",
+    "parameters.stopping_delta": "method.stopping_delta",
+    "parameters.threshold_chi2": "method.threshold_chi2",
+    "parameters.optimizer.learning_rate": "method.optimizer.learning_rate",
+    "parameters.optimizer.clipnorm": "method.optimizer.clipnorm",
+    "parameters.positivity.initial": "method.positivity.initial",
+    "parameters.positivity.multiplier": "method.positivity.multiplier",
+    "parameters.positivity.threshold": "method.positivity_threshold",
+    "parameters.integrability.initial": "method.integrability.initial",
+    "parameters.integrability.multiplier": "method.integrability.multiplier",
+}
+"""Keys whose value carries over, and the card's key for each."""
+
+CONVERTED = {
+    "dataset_inputs": "data",
+    "added_filter_rules": "cuts.rules",
+    "filter_rules": "cuts.rules, with cuts.standard false",
+    "positivity.posdatasets": "positivity",
+    "integrability.integdatasets": "integrability",
+    **dict.fromkeys(("trvlseed", "nnseed", "mcseed"), "seed, mixed from the three"),
+    "diagonal_basis": "method.split",
+    "diagonal_frac": "method.fraction",
+    "basis": "model.exponents",
+    "sum_rules": "model.sum_rules",
+    "parameters.nodes_per_layer": "model.hidden",
+    "parameters.activation_per_layer": "model.activation and model.output_activation",
+    "parameters.layer_type": "nothing: it must be dense",
+    "parameters.regularizer": "nothing: it must be l1_l2",
+    "parameters.optimizer.optimizer_name": "method.optimizer.name",
+}
+"""Keys whose value changes its form, and what each becomes."""
+
+NOTICED = (
+    *("debug", "maxcores", "save", "savepseudodata", "tensorboard", "parallel_models"),
+    *("same_trvl_per_replica", "hyperscan_config", "kfold", "actions_", "pdf", "use_t0"),
+    *("use_cuts", "allow_legacy_names", "metadata_group", "data_grouping", "lhagrid"),
+    *("combocuts", "jetptcut_tev", "jetptcut_lhc", "wptcut_lhc", "jetycut_tev", "jetycut_lhc"),
+    *("dymasscut_min", "dymasscut_max", "jetcfactcut", "seed", "rngalgo"),
+    *("custom_group", "label", "mutsize", "mutprob", "pos"),
+)
+"""Housekeeping, and keys that no longer change n3fit's own fit."""
+
+REFUSED = {
+    "load": "starting from saved weights",
+    "load_weights_from_fit": "starting from saved weights",
+    "fiatlux": "the photon PDF",
+    "positivity_bound": "polarised fits",
+    "theorycovmatconfig": "a theory covariance",
+    "closuretest": "a closure test from a runcard",
+    "inconsistent_data_settings": "a closure test from a runcard",
+    "trial_specs": "hyperparameters from NNPDF's stored scans",
+    "t0theoryid": "a separate theory for t0",
+    "norm_threshold": "a regularised covariance",
+    "default_filter_rules": "NNPDF's recorded lists of cuts",
+    "default_filter_settings": "NNPDF's recorded lists of cuts",
+    "experiments": "the old grouping of datasets (use dataset_inputs)",
+}
+"""Keys that ask for physics that we do not run, unless they are false or empty."""
+
+_DEFAULTS = {
+    "parameters.threshold_chi2": 10.0,
+    "parameters.optimizer.optimizer_name": "RMSprop",
+    "parameters.optimizer.clipnorm": 1.0,
+    "parameters.positivity.initial": None,
+    "parameters.integrability.initial": None,
+}
+_LEARNING_RATES = {"rmsprop": 0.01, "adam": 0.01, "adadelta": 1.0, "nadam": 0.001}
+_RULE_KEYS = {"PTO": "order", "FNS": "scheme", "IC": "fitted_charm"}
+
+
+def is_runcard(values: Values) -> bool:
+    """Tell an n3fit runcard from a card of ours."""
+    return "extends" not in values and bool({"dataset_inputs", "fitting"} & set(values))
+
+
+def _flatten(block: Values, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in block.items():
+        name = f"{prefix}{key}"
+        if isinstance(value, dict) and name in _NAMESPACES + _BLOCKS:
+            yield from _flatten(value, "" if name in _NAMESPACES else f"{name}.")
+        elif value is not None or name == "parameters.optimizer.clipnorm":
+            yield name, value
+
+
+class _Runcard:
+    """A runcard's dotted keys, with the mistakes and the idle keys met while reading them."""
+
+    def __init__(self, values: Values) -> None:
+        self.keys: Values = {}
+        self.problems: list[str] = []
+        self.idle: list[str] = []
+        known = [*RENAMED, *CONVERTED, *NOTICED, *REFUSED, *_NAMESPACES, *_BLOCKS]
+        for key, value in _flatten(values):
+            if key in NOTICED:
+                self.idle.append(key)
+            elif key in REFUSED:
+                if value:
+                    self.problems.append(f"{key}: partonfit does not support {REFUSED[key]}.")
+            elif key in _NAMESPACES + _BLOCKS:
+                self.problems.append(f"{key}: give a block of `key: value`.")
+            elif key not in known:
+                self.problems.append(f"{key}: unknown key.{suggestion(key, known)}")
+            elif self.keys.setdefault(key, value) != value:
+                self.problems.append(f"{key}: it is set twice, to different values.")
+        self.keys = _DEFAULTS | self.keys
+
+    def items(self, key: str) -> list[Any]:
+        """Return the list under a key."""
+        value = self.keys.get(key, [])
+        if not isinstance(value, list):
+            self.problems.append(f"{key}: give a list.")
+            return []
+        return value
+
+    def entries(self, key: str) -> list[Values]:
+        """Return the blocks listed under a key, without their idle and empty keys."""
+        blocks = [item for item in self.items(key) if isinstance(item, dict)]
+        if len(blocks) < len(self.items(key)):
+            self.problems.append(f"{key}: each entry must be a block of `key: value`.")
+        self.idle += [name for block in blocks for name in block if name in NOTICED]
+        return [{k: v for k, v in b.items() if k not in NOTICED and v is not None} for b in blocks]
+
+    def choice(self, key: str, allowed: list[str]) -> str:
+        """Return a value in lower case, if it is one that we run. The first is the default."""
+        value = str(self.keys.get(key, allowed[0]))
+        if value.lower() in allowed:
+            return value.lower()
+        self.problems.append(f"{key}: partonfit supports {', '.join(allowed)}, not {value}.")
+        return allowed[0]
+
+
+def _dataset(entry: Values) -> Values:
+    """Turn an old `sys: N` into the variant that it selects."""
+    found = lookup(str(entry.get("dataset")))
+    if "sys" not in entry or "variant" in entry or not (found and found[1]):
+        return entry
+    return {k: v for k, v in entry.items() if k != "sys"} | {
+        "variant": f"{found[1]}_{entry['sys']}"
+    }
+
+
+def _data(runcard: _Runcard) -> Values:
+    rules = runcard.entries("filter_rules") + runcard.entries("added_filter_rules")
+    return {
+        "data": [_dataset(entry) for entry in runcard.entries("dataset_inputs")],
+        "cuts.standard": "filter_rules" not in runcard.keys,
+        "cuts.rules": [{_RULE_KEYS.get(k, k): v for k, v in rule.items()} for rule in rules],
+        "positivity": runcard.entries("positivity.posdatasets"),
+        "integrability": runcard.entries("integrability.integdatasets"),
+    }
+
+
+def _model(runcard: _Runcard) -> Values:
+    runcard.choice("parameters.layer_type", ["dense"])
+    runcard.choice("parameters.regularizer", ["l1_l2"])
+    rules = runcard.choice("sum_rules", ["true", "false", "all", "allbutcsr", "msr", "vsr"])
+    basis = runcard.entries("basis")
+    exponents = {str(entry.pop("fl", "")).lower(): {"trainable": True} | entry for entry in basis}
+    model = {
+        "model.sum_rules": {"true": "ALL", "false": "NONE"}.get(rules, rules.upper()),
+        "model.exponents": exponents,
+    }
+    if len(exponents) < len(basis):
+        runcard.problems.append("basis: each entry needs an fl of its own.")
+    if nodes := runcard.items("parameters.nodes_per_layer"):
+        model["model.hidden"] = nodes[:-1]
+        if nodes[-1] != len(basis):
+            runcard.problems.append(
+                f"parameters.nodes_per_layer: the last layer needs {len(basis)} nodes, one for "
+                "each entry of basis."
+            )
+    if activations := runcard.items("parameters.activation_per_layer"):
+        model |= {"model.activation": activations[:-1], "model.output_activation": activations[-1]}
+    return model
+
+
+def _method(runcard: _Runcard) -> Values:
+    optimizer = runcard.choice("parameters.optimizer.optimizer_name", list(_LEARNING_RATES))
+    diagonal = runcard.choice("diagonal_basis", ["true", "false"]) == "true"
+    if not diagonal and "diagonal_frac" in runcard.keys:
+        runcard.idle.append("diagonal_frac")
+    seeds = [str(runcard.keys.get(key)) for key in ("trvlseed", "nnseed", "mcseed")]
+    return {
+        "method.optimizer.name": optimizer,
+        "method.optimizer.learning_rate": _LEARNING_RATES[optimizer],
+        "method.split": "diagonal" if diagonal else "points",
+        "method.fraction": runcard.keys.get("diagonal_frac", 0.75) if diagonal else 1.0,
+        "seed": int(digest(seeds), 16) % 2**31,
+    }
+
+
+def translate(values: Values, origin: str) -> Values:
+    """Return the card's values that run the same fit. Absent keys take n3fit's defaults."""
+    runcard = _Runcard(values)
+    dotted = _data(runcard) | _model(runcard) | _method(runcard)
+    dotted |= {RENAMED[key]: value for key, value in runcard.keys.items() if key in RENAMED}
+    card: Values = {}
+    for key, value in dotted.items():
+        card = nest(key, value, card)
+    if "theoryid" not in runcard.keys:
+        runcard.problems.append("theory.theoryid: this key is required.")
+    if problems := runcard.problems + mistakes(apply({}, card)):
+        raise refusal(f"{origin}, an n3fit runcard (docs/n3fit.md maps its keys to ours)", problems)
+    if runcard.idle:
+        warn(f"These n3fit keys have no effect here: {', '.join(dict.fromkeys(runcard.idle))}.")
+    return card

@@ -1,0 +1,150 @@
+"""The card: everything that defines a fit."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Discriminator, Field, Tag, field_validator, model_validator
+
+from partonfit.data import CutSettings, DatasetSpec, SamplingSettings
+from partonfit.data.names import resolve
+from partonfit.data.settings import Expression
+from partonfit.errors import PartonfitError
+from partonfit.inference.settings import ConstraintSettings, MethodSettings, ReplicaSettings
+from partonfit.models.settings import ModelSettings, NeuralSettings
+from partonfit.qcd.settings import TheorySettings
+from partonfit.qcd.theorycard import from_nnpdf_card
+from partonfit.schema import Settings
+from partonfit.theory.folder import theory_card
+
+MAX_DATASETS = 1000
+
+
+class FolderTheory(Settings):
+    """FK tables from a theory folder, which fixes every setting of the theory."""
+
+    id: int | None = Field(None, ge=0)
+    """NNPDF's number for the theory. The folder `theory_<id>` is sought on the search path."""
+    path: Path | None = None
+    """The folder itself. One that `partonfit theory build` made needs no `id`."""
+
+    @model_validator(mode="after")
+    def _located(self) -> "FolderTheory":
+        if self.id is None and self.path is None:
+            raise ValueError("give the theory's id or path")
+        return self
+
+
+class GridTheory(TheorySettings):
+    """PineAPPL grids, evolved once and cached. It takes every key of the built-in theory, or
+    an `id` whose NNPDF theory card supplies those left out."""
+
+    grids: Path
+    """The folder of grids."""
+    cfactors: Path | None = None
+    """A folder of C-factor files."""
+    scheme: Literal["massless", "fonll"] = "fonll"
+    """The heavy-quark scheme that the DIS grids were computed in, on which cuts depend."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _settings_of_id(cls, value: Any) -> Any:
+        if not isinstance(value, dict) or not isinstance(value.get("id"), int):
+            return value
+        try:
+            defaults = from_nnpdf_card(theory_card(value["id"])).model_dump()
+        except PartonfitError as error:
+            raise ValueError(error) from error
+        return defaults | {key: item for key, item in value.items() if key != "id"}
+
+    @property
+    def settings(self) -> TheorySettings:
+        return TheorySettings(**self.model_dump(exclude={"grids", "cfactors"}))
+
+
+def theory_source(block: Any) -> str:
+    """Tell from its keys which of the three sources a `theory` block names."""
+    keys = dict(block) if isinstance(block, dict | Settings) else {}
+    return (
+        "<grids>" if "grids" in keys else "<folder>" if {"id", "path"} & set(keys) else "<built-in>"
+    )
+
+
+Theory = Annotated[
+    Annotated[TheorySettings, Tag("<built-in>")]
+    | Annotated[FolderTheory, Tag("<folder>")]
+    | Annotated[GridTheory, Tag("<grids>")],
+    Discriminator(theory_source),
+]
+
+
+def _present_name(name: str) -> str:
+    try:
+        return resolve(name)[0]
+    except PartonfitError as error:
+        raise ValueError(error) from error
+
+
+class Constraint(ConstraintSettings):
+    """One positivity or integrability observable."""
+
+    dataset: Annotated[str, AfterValidator(_present_name)]
+    """A name from `partonfit data list` that starts with `NNPDF_POS` or `NNPDF_INTEG`."""
+    cut: Expression | None = None
+    """A condition that its points must meet, such as `x > 0.1`."""
+
+    @property
+    def spec(self) -> DatasetSpec:
+        """The dataset that holds its points."""
+        return DatasetSpec(dataset=self.dataset, cut=self.cut)
+
+
+def _measured(spec: DatasetSpec) -> DatasetSpec:
+    if _present_name(spec.dataset).startswith("NNPDF"):
+        raise ValueError(f"{spec.dataset} has no data; list it under positivity or integrability")
+    return spec
+
+
+class Card(Settings):
+    """A fit, with `extends`, `add` and `remove` resolved and every default filled in."""
+
+    description: str = ""
+    """A line for the report and the LHAPDF set."""
+    data: tuple[Annotated[DatasetSpec, AfterValidator(_measured)], ...] = Field(
+        max_length=MAX_DATASETS
+    )
+    """The datasets. This replaces the inherited list."""
+    cuts: CutSettings = CutSettings()
+    """Which points enter."""
+    theory: Theory = TheorySettings()
+    """The built-in DIS theory's settings, `{id: ...}` for a theory folder, or `{grids: ...}`."""
+    t0: str | None = None
+    """The PDF set whose predictions scale the multiplicative uncertainties. Without one, quick
+    fits are iterated until those predictions are stable."""
+    sampling: SamplingSettings = SamplingSettings()
+    """How pseudodata are drawn."""
+    positivity: tuple[Constraint, ...] = ()
+    """Observables that must not be negative."""
+    integrability: tuple[Constraint, ...] = ()
+    """Observables that must vanish at small x."""
+    model: ModelSettings = NeuralSettings()
+    """The parametrisation of the PDFs."""
+    method: MethodSettings = ReplicaSettings()
+    """How the parameters and their uncertainty are found."""
+    seed: int = Field(1, ge=0, lt=2**32)
+    """The seed of every random number."""
+
+    @field_validator("data", "positivity", "integrability")
+    @classmethod
+    def _well_listed(cls, entries: tuple[Any, ...], info: Any) -> tuple[Any, ...]:
+        names = Counter(entry.dataset for entry in entries)
+        prefix = {"positivity": "NNPDF_POS", "integrability": "NNPDF_INTEG"}.get(
+            info.field_name, ""
+        )
+        if twice := [name for name, count in names.items() if count > 1]:
+            raise ValueError(f"named twice: {', '.join(twice)}. To change one, `remove` it as well")
+        if strangers := [name for name in names if not name.startswith(prefix)]:
+            raise ValueError(f"takes only {prefix}_... datasets, not {', '.join(strangers)}")
+        if not names and not prefix:
+            raise ValueError("name at least one dataset")
+        return entries
