@@ -7,7 +7,7 @@ import numpy as np
 from partonfit.qcd.flavours import EVOLUTION, PARTONS, TO_EVOLUTION
 
 BasisName = Literal["EVOL", "NN31IC", "NN31PC", "FLAVOUR", "CCBAR_ASYMM"]
-SumRules = Literal["ALL", "ALLBUTCSR", "MSR", "VSR", "TSR", "NONE"]
+SumRules = Literal["ALL", "ALLBUTCSR", "MSR", "VSR", "NONE"]
 
 
 def _evolution(*names: str) -> np.ndarray:

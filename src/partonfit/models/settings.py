@@ -67,8 +67,8 @@ class NeuralSettings(Settings):
     exponents: dict[str, Exponents] | None = None
     """Preprocessing of each PDF of the basis. Those left out take NNPDF4.0's ranges."""
     sum_rules: SumRules = "ALL"
-    """Sum rules to impose: ALL, ALLBUTCSR (no charm number), MSR (momentum), VSR (valence),
-    TSR (zero T3 and T8 integrals) or NONE."""
+    """Sum rules to impose: ALL, ALLBUTCSR (no charm number), MSR (momentum), VSR (valence)
+    or NONE."""
 
     def exponents_of(self, name: str) -> Exponents | None:
         """Return the preprocessing of one fitted PDF, if the card or NNPDF4.0 has one."""

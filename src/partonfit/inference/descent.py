@@ -1,0 +1,147 @@
+"""Gradient descent of one replica, a round of epochs at a time.
+
+A round descends on the replica's local expansion and then anchors a new one, which shows how
+wrong the old one had become. If that exceeds the tolerance, the round is undone and repeated
+with fewer epochs. A round of one epoch is exact.
+
+A random network often puts a zero in the denominator of a measured ratio, and may cling to that
+pole for thousands of epochs. So the first rounds, in which no epoch can become the best, see the
+non-linear data linearised about a rough proton.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.flatten_util import ravel_pytree
+
+from partonfit.inference.expansion import Expander, Expansion
+from partonfit.inference.forms import Forms
+from partonfit.inference.optimizers import OPTIMIZERS, clip_each
+from partonfit.inference.stopping import Best, Schedule, choose
+from partonfit.models.base import Model, Parameters, Tree
+
+TOLERANCE = 1.0
+"""Largest error of the total χ², training plus validation, at the end of a round."""
+LONGEST_ROUND = 200
+_WARM_UP = 200
+"""Epochs near a rough proton, at most. For twice as many, a tenth of χ² is tolerated as error."""
+
+
+@dataclass(frozen=True)
+class Program:
+    """What a compiled round depends on, besides the shapes of its arrays."""
+
+    model: Model
+    x: tuple[float, ...]
+    optimizer: str
+    exact: bool
+
+
+class Given(NamedTuple):
+    """What stays the same throughout one replica's training."""
+
+    start: Parameters
+    forms: Forms
+    curvature: Array
+    dropout_seed: Array
+
+
+class Position(NamedTuple):
+    """Where the descent stands. `theta` is the trained parameters, flattened."""
+
+    theta: Array
+    moments: Tree
+    epoch: Array
+    best: Best
+    done: Array
+
+
+class State(NamedTuple):
+    """What a round changes."""
+
+    position: Position
+    local: Expansion
+    length: Array
+    """Epochs in the next round. A new replica has 0, so that its first round only anchors."""
+    error: Array
+    """The error of χ² at the end of the last round that was kept."""
+
+
+def initial_state(program: Program, expander: Expander, given: Given) -> State:
+    """Return the state before the first round."""
+    theta = ravel_pytree(given.start.trained)[0]
+    zero = jnp.zeros((), jnp.int32)
+    moments = OPTIMIZERS[program.optimizer].init(theta)
+    best = Best(theta, zero, jnp.full((), jnp.inf, theta.dtype))
+    f = jnp.zeros(len(expander.directions), theta.dtype)
+    shapes = jax.eval_shape(expander.expand, f, given.forms, given.curvature)
+    local = jax.tree.map(lambda shape: jnp.zeros(shape.shape, shape.dtype), shapes)
+    position = Position(theta, moments, zero, best, jnp.zeros((), bool))
+    return State(position, local, zero, jnp.zeros((), theta.dtype))
+
+
+def advance(
+    program: Program, expander: Expander, schedule: Schedule, given: Given, state: State
+) -> State:
+    """Run one round."""
+    model = program.model
+    unravel = ravel_pytree(given.start.trained)[1]
+    bounds = model.bounds(given.start.trained)
+    on_nodes = model.on_nodes(np.array(program.x), given.start.fixed)
+
+    def pdf(theta: Array) -> Array:
+        return on_nodes(unravel(theta), None).ravel()
+
+    before = state.position
+    warm_up = 0 if program.exact else jnp.minimum(_WARM_UP, schedule.patience // 8)
+
+    def near(f: Array) -> Expansion:
+        return expander.expand(f, given.forms, given.curvature) if program.exact else state.local
+
+    def epoch(now: Position) -> Position:
+        key = None
+        if model.stochastic:
+            key = jax.random.fold_in(jax.random.key(given.dropout_seed), now.epoch)
+        trained = unravel(now.theta)
+        (f, _), backwards = jax.vjp(lambda t: (on_nodes(t, key).ravel(), model.penalty(t)), trained)
+        chi2, values, gradient = expander.evaluate(near(f), f)
+        (slopes,) = backwards((gradient(schedule.force(values, now.epoch)), 1.0))
+        if model.stochastic:
+            f = pdf(now.theta)
+            chi2, values, _ = expander.evaluate(near(f), f)
+        counts = jnp.asarray(given.forms.counts, f.dtype)
+        eligible = (now.epoch > 0) & (before.epoch >= warm_up)
+        best, done = schedule.review(now.best, now.theta, now.epoch, eligible, chi2, counts, values)
+        clipped = ravel_pytree(clip_each(slopes, schedule.clipnorm))[0]
+        step, moments = OPTIMIZERS[program.optimizer].update(clipped, now.moments)
+        theta = now.theta - schedule.learning_rate * step
+        if bounds is not None:
+            theta = theta.clip(*(ravel_pytree(side)[0] for side in bounds))
+        return Position(jnp.where(done, now.theta, theta), moments, now.epoch + ~done, best, done)
+
+    end = before.epoch + state.length
+    after = jax.lax.while_loop(lambda now: ~now.done & (now.epoch < end), epoch, before)
+    f = pdf(after.theta)
+    local = expander.expand(f, given.forms, given.curvature, after.epoch < warm_up)
+    if program.exact:
+        return State(after, local, jnp.full_like(state.length, LONGEST_ROUND), state.error)
+
+    if len(local.jacobian):  # These constraints were linearised, so the best must prove itself.
+        positive = schedule.positivity(expander.constraints(pdf(after.best.theta))[0])[1]
+        keep = positive | (after.best.epoch == before.best.epoch)
+        done = after.done & (keep | (after.epoch >= schedule.epochs))
+        after = after._replace(best=choose(keep, after.best, before.best), done=done)
+    error = abs(expander.evaluate(state.local, f)[0] - local.chi2).sum()
+    comparable = (state.length > 1) & ((before.epoch < warm_up) == (after.epoch < warm_up))
+    error = jnp.where(comparable, error, 0)
+    tolerance = TOLERANCE + (before.epoch < 2 * warm_up) * local.chi2.sum() / 10
+    kept = ~comparable | (error <= tolerance)
+    longer = jnp.where(error > tolerance / 2, state.length, 2 * state.length + 1)
+    length = jnp.where(kept, longer, state.length // 3).clip(1, LONGEST_ROUND)
+    return choose(
+        kept & ~before.done, State(after, local, length, error), state._replace(length=length)
+    )

@@ -1,0 +1,100 @@
+"""Each replica's training and validation χ² as small quadratic forms.
+
+With u = (f, 1) and e the residuals of the points that are not linear in f,
+
+    χ² = uᵀ G u + 2 eᵀ X u + eᵀ Λ e
+
+exactly, on each side. Thousands of linear points, the mask and the noise all go into G.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from partonfit.data import slices
+from partonfit.inference.likelihood import Likelihood
+from partonfit.inference.predictor import Coordinates, design_matrix, is_linear, linear_points
+from partonfit.inference.splits import Split
+
+_GROUP_SIZE = 64
+
+
+class Forms(NamedTuple):
+    """The first axis of each matrix is the side: training, then validation."""
+
+    linear: ArrayLike
+    """G [side, u, u]"""
+    precision: list[ArrayLike]
+    """Λ [side, point, point] of each group of non-linear points."""
+    cross: list[ArrayLike | None]
+    """X [side, point, u] of each group, or None if no linear point is correlated with it."""
+    data: ArrayLike
+    """[non-linear point]"""
+    counts: ArrayLike
+    """[side]"""
+
+
+class Layout:
+    """Sorts the non-linear points into groups that are uncorrelated with each other."""
+
+    def __init__(self, likelihood: Likelihood, coordinates: Coordinates) -> None:
+        tables = likelihood.tables
+        self.design = design_matrix(tables, coordinates)
+        self.is_linear = linear_points(tables)
+        groups: dict[bool, list[list[int]]] = {True: [], False: []}
+        for block in likelihood.blocks:
+            if datasets := [i for i in block.datasets if not is_linear(tables[i])]:
+                like = groups[len(datasets) < len(block.datasets)]
+                if not like or sum(tables[i].ndata for i in like[-1]) >= _GROUP_SIZE:
+                    like.append([])
+                like[-1] += datasets
+        ordered = groups[True] + groups[False]
+        spans = list(slices(likelihood.measurements).values())
+        self.mixed = len(groups[True])
+        """The first so many groups are correlated with linear points."""
+        self.groups = [np.r_[*(spans[i] for i in group)] for group in ordered]
+        self.points = np.concatenate([np.zeros(0, int), *self.groups])
+        """The non-linear points, group by group."""
+        self.tables = [tables[i] for group in ordered for i in group]
+        """Their tables, in that order."""
+
+
+class Reducer:
+    """Makes the forms of any replica under one split."""
+
+    def __init__(self, layout: Layout, split: Split) -> None:
+        self.split = split
+        self._layout = layout
+        self._columns, self._prepared = [], []
+        for i, block in enumerate(split.blocks):
+            design = layout.design[block.points]
+            columns = np.flatnonzero(design.any(axis=0))
+            units = np.eye(len(design))[:, ~layout.is_linear[block.points]]
+            self._columns.append(np.append(columns, design.shape[1]))
+            self._prepared.append(split.prepare(i, np.hstack([units, design[:, columns]])))
+
+    def __call__(self, data: np.ndarray, mask: np.ndarray) -> Forms:
+        layout, split = self._layout, self.split
+        size = layout.design.shape[1] + 1
+        linear = np.zeros((2, size, size))
+        precision = [np.zeros((2, len(group), len(group))) for group in layout.groups]
+        cross = [np.zeros((2, len(group), size)) for group in layout.groups[: layout.mixed]]
+        for i, (block, columns) in enumerate(zip(split.blocks, self._columns, strict=True)):
+            known = layout.is_linear[block.points]
+            offset = split.prepare(i, -np.where(known, data[block.points], 0)[:, None])
+            sides = split.sides(i, mask[block.points], np.hstack([self._prepared[i], offset]))
+            gram = np.stack([rows.T @ rows for rows in sides])
+            curved = block.points[~known]
+            n = len(curved)
+            linear[:, columns[:, None], columns] += gram[:, n:, n:]
+            for g, group in enumerate(layout.groups):
+                if n and curved[0] in group:
+                    at = (curved[:, None] == group).argmax(axis=1)[:, None]
+                    precision[g][:, at, at.T] = gram[:, :n, :n]
+                    if g < layout.mixed:
+                        cross[g][:, at, columns] = gram[:, :n, n:]
+        unmixed = [None] * (len(precision) - len(cross))
+        return Forms(
+            linear, [*precision], [*cross, *unmixed], data[layout.points], split.counts(mask)
+        )

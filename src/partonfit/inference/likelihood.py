@@ -1,0 +1,101 @@
+"""Data, their covariance and their theory: everything that a fit is judged by."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from partonfit import data
+from partonfit.data import Block, Measurement
+from partonfit.theory.fktable import FKTable
+
+XfAt = Callable[[np.ndarray], np.ndarray]
+"""x -> xf[member, 14, x] at Q0, in the evolution basis."""
+
+
+@dataclass(frozen=True, eq=False)
+class Constraint:
+    """An observable that must stay positive, or close to zero for integrability."""
+
+    name: str
+    table: FKTable
+    maxlambda: float
+    positive: bool
+
+
+def nodes_of(tables: Iterable[FKTable]) -> np.ndarray:
+    """Return the x nodes of every operand, with repeats."""
+    return np.concatenate([np.zeros(0), *(k.x for table in tables for k in table.operands)])
+
+
+def predict(tables: Sequence[FKTable], xf_at: XfAt) -> np.ndarray:
+    """Return [member, point] from the full tables, in float64. `xf_at` is called once."""
+    x = np.unique(nodes_of(tables))
+    xf = xf_at(x)
+    parts = [table.predict(lambda nodes: xf[..., np.searchsorted(x, nodes)]) for table in tables]
+    return np.concatenate([np.zeros((len(xf), 0)), *parts], axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Likelihood:
+    """Exact and stateless. It knows nothing of models; `dataclasses.replace` varies it."""
+
+    measurements: tuple[Measurement, ...]
+    tables: tuple[FKTable, ...]
+    constraints: tuple[Constraint, ...] = ()
+    t0: np.ndarray | None = None
+    """[point]: the predictions that multiplicative errors scale with, or None for the data."""
+    theory_covariance: np.ndarray | None = None
+    """[point, point]"""
+
+    @cached_property
+    def central(self) -> np.ndarray:
+        return data.central_values(self.measurements)
+
+    @property
+    def ndata(self) -> int:
+        return len(self.central)
+
+    @property
+    def all_tables(self) -> tuple[FKTable, ...]:
+        """The tables of the data, then those of the constraints."""
+        return (*self.tables, *(constraint.table for constraint in self.constraints))
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        """The covariance, as mutually uncorrelated blocks."""
+        return data.blocks(self.measurements, self.t0, self.theory_covariance)
+
+    def whiten(self, residuals: np.ndarray) -> np.ndarray:
+        """Return L⁻¹ r for r[point, ...], where C = L Lᵀ."""
+        pulls = np.empty(residuals.shape)
+        for block in self.blocks:
+            pulls[block.points] = solve_triangular(
+                block.cholesky, residuals[block.points], lower=True, check_finite=False
+            )
+        return pulls
+
+    def chi2(self, predictions: np.ndarray) -> np.ndarray:
+        """Return the χ² of predictions[..., point]."""
+        return (self.whiten((predictions - self.central).T) ** 2).sum(axis=0)
+
+    def subset(self, datasets: Sequence[int]) -> tuple["Likelihood", np.ndarray]:
+        """Return the likelihood of some datasets alone, and their positions on the point axis."""
+        spans = list(data.slices(self.measurements).values())
+        points = np.r_[*(spans[i] for i in datasets)]
+        theory = self.theory_covariance
+        part = Likelihood(
+            tuple(self.measurements[i] for i in datasets),
+            tuple(self.tables[i] for i in datasets),
+            self.constraints,
+            None if self.t0 is None else self.t0[points],
+            None if theory is None else theory[np.ix_(points, points)],
+        )
+        return part, points
+
+    def chi2_by_dataset(self, predictions: np.ndarray) -> np.ndarray:
+        """Return [dataset, ...]: each dataset's χ² under its own part of the covariance."""
+        parts = (self.subset([i]) for i in range(len(self.measurements)))
+        return np.array([part.chi2(predictions[..., points]) for part, points in parts])

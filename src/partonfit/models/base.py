@@ -1,0 +1,76 @@
+"""What every parametrisation provides. A model knows nothing of data."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jax import Array
+
+import partonfit.accelerator  # noqa: F401
+
+_BATCH = 16
+Tree = Any
+Evaluator = Callable[[Tree, Array | None], Array]
+"""(trained parameters, dropout key or None) -> xf[channel, x]."""
+
+
+class Parameters(NamedTuple):
+    """One point of a model's parameter space."""
+
+    trained: Tree
+    """What a minimiser moves."""
+    fixed: Tree = None
+    """What is drawn once for each replica."""
+
+
+class Model(ABC):
+    """Parameters -> xf at Q0, with the sum rules imposed."""
+
+    span: np.ndarray
+    """[14, channel]: the evolution PDFs in terms of the model's independent channels."""
+    stochastic: bool = False
+    """Whether training evaluates it with dropout."""
+
+    @abstractmethod
+    def draw(self, rng: np.random.Generator) -> Parameters:
+        """Draw a starting point."""
+
+    @abstractmethod
+    def on_nodes(self, x: np.ndarray, fixed: Tree) -> Evaluator:
+        """Return the model on the nodes `x`, with all work done that training does not change."""
+
+    def penalty(self, trained: Tree) -> Array | float:
+        """Return the model's own term of the training loss."""
+        return 0.0
+
+    def bounds(self, trained: Tree) -> tuple[Tree, Tree] | None:
+        """Return the lowest and the highest allowed parameters, if there are limits."""
+        return None
+
+    def tabulate(self, x: np.ndarray) -> Callable[[Parameters], np.ndarray]:
+        """Compile the map from stacked parameters to xf[member, 14, x], in float64."""
+
+        @jax.jit
+        @jax.vmap
+        def batch(member: Parameters) -> Array:
+            return self.span @ self.on_nodes(x, member.fixed)(member.trained, None)
+
+        def evaluate(members: Parameters) -> np.ndarray:
+            count = len(jax.tree.leaves(members)[0])
+            exact = jax.tree.map(lambda leaf: np.asarray(leaf, np.float64), members)
+            rows = np.resize(np.arange(count), (-(-count // _BATCH), _BATCH))
+            return np.concatenate([batch(take(exact, row)) for row in rows])[:count]
+
+        return evaluate
+
+
+def stack(trees: list[Tree]) -> Tree:
+    """Stack like trees along a new first axis."""
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *trees)
+
+
+def take(tree: Tree, index: int | slice | np.ndarray) -> Tree:
+    """Index every leaf along its first axis."""
+    return jax.tree.map(lambda leaf: leaf[index], tree)

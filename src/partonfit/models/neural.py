@@ -1,0 +1,153 @@
+"""NNPDF4.0's network: xf = A x^(1-α) (1-x)^β NN(x, ln x) (arXiv:2109.02653)."""
+
+from collections.abc import Callable
+from itertools import pairwise
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from scipy import special
+
+from partonfit.cache import digest
+from partonfit.models import sumrules
+from partonfit.models.base import Evaluator, Model, Parameters, Tree
+from partonfit.models.bases import BASES, rotation
+from partonfit.models.settings import NeuralSettings
+
+ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
+    "tanh": jnp.tanh,
+    "sigmoid": jax.nn.sigmoid,
+    "relu": jax.nn.relu,
+    "elu": jax.nn.elu,
+    "leaky_relu": lambda z: jax.nn.leaky_relu(z, 0.2),
+    "softplus": jax.nn.softplus,
+    "square": jnp.square,
+    "linear": lambda z: z,
+}
+_TRUNCATED_SPREAD = 0.87962566
+"""Standard deviation of a unit Gaussian cut at two standard deviations."""
+
+
+def initial_weights(kind: str, rng: np.random.Generator, n_in: int, n_out: int) -> np.ndarray:
+    """Draw one layer's [output, input] matrix."""
+    u = rng.uniform(-1, 1, (n_out, n_in))
+    glorot = np.sqrt(2 / (n_in + n_out))
+    if kind == "glorot_normal":
+        truncated = np.sqrt(2) * special.erfinv(u * special.erf(np.sqrt(2)))
+        return truncated * glorot / _TRUNCATED_SPREAD
+    return u * (np.sqrt(3) * glorot if kind == "glorot_uniform" else 0.5)
+
+
+def cumulative_map(nodes: np.ndarray, points: int) -> Callable[[np.ndarray], np.ndarray]:
+    """Return a monotone map in ln x that spreads `nodes`, with repeats, evenly over [-1, 1]."""
+    from scipy.interpolate import PchipInterpolator
+
+    log_nodes = np.sort(np.log(np.concatenate([nodes, [1e-9, 1.0]])).round(9))
+    distinct, below = np.unique(log_nodes, return_index=True)
+    knots = np.unique(np.r_[1, np.linspace(0, len(distinct) - 1, points).round().astype(int)])
+    curve = PchipInterpolator(distinct[knots], 2 * below[knots] / below[-1] - 1)
+    return lambda x: curve(np.log(x))
+
+
+class NeuralModel(Model):
+    """One dense network with an output for each fitted PDF."""
+
+    def __init__(self, settings: NeuralSettings, nodes: np.ndarray | None = None) -> None:
+        """`nodes`, the x nodes of all FK tables, are needed for feature scaling alone."""
+        self.settings = settings
+        self.stochastic = settings.dropout > 0
+        self.names = list(BASES[settings.basis])
+        self._sum_rules = sumrules.SumRules(rotation(settings.basis), settings.sum_rules)
+        self.span = self._sum_rules.span
+        exponents = [e for name in self.names if (e := settings.exponents_of(name))]
+        self._ranges = np.array([(e.smallx, e.largex) for e in exponents])  # [PDF, α/β, low/high]
+        self._trainable = [(i, j) for i, e in enumerate(exponents) if e.trainable for j in (0, 1)]
+        hidden = settings.activation
+        names = [hidden] * len(settings.hidden) if isinstance(hidden, str) else list(hidden)
+        self._activations = [ACTIVATIONS[n] for n in (*names, settings.output_activation)]
+        self._scaling = None
+        if settings.feature_scaling:
+            if nodes is None:
+                raise ValueError("Feature scaling needs the nodes of the FK tables.")
+            self._scaling = cumulative_map(nodes, settings.feature_scaling)
+        self._identity = digest(settings, nodes if self._scaling else None)
+
+    def __hash__(self) -> int:
+        """Equal networks share their compiled programs."""
+        return hash(self._identity)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, NeuralModel) and self._identity == other._identity
+
+    def draw(self, rng: np.random.Generator) -> Parameters:
+        exponents = rng.uniform(self._ranges[..., 0], self._ranges[..., 1])
+        widths = (1 if self._scaling else 2, *self.settings.hidden, len(self.names))
+        trained = {
+            "weights": [
+                initial_weights(self.settings.initializer, rng, *n) for n in pairwise(widths)
+            ],
+            "biases": [np.zeros(n) for n in widths[1:]],
+            "exponents": [np.asarray(exponents[at]) for at in self._trainable],
+        }
+        return Parameters(trained, exponents)
+
+    def on_nodes(self, x: np.ndarray, fixed: Tree) -> Evaluator:
+        x = np.concatenate([x, sumrules.NODES])
+        inputs = (
+            self._scaling(np.append(x, 1.0))[None] if self._scaling else np.stack([x, np.log(x)])
+        )
+        frozen = self._preprocessing(fixed, x)
+
+        def evaluate(trained: Tree, key: Array | None) -> Array:
+            output = self._network(trained, inputs.astype(fixed.dtype), key)
+            if self._scaling:
+                output = output[:, :-1] - output[:, -1:]
+            if not self._trainable:
+                return self._sum_rules(output * frozen)
+            exponents = fixed.at[*zip(*self._trainable, strict=True)].set(
+                jnp.stack(trained["exponents"])
+            )
+            return self._sum_rules(output * self._preprocessing(exponents, x))
+
+        return evaluate
+
+    def _preprocessing(self, exponents: Array, x: np.ndarray) -> Array:
+        """Return x^(1-α) (1-x)^β as [fitted PDF, x]."""
+        alpha, beta = exponents[:, :1], exponents[:, 1:]
+        small = jnp.exp((1 - alpha) * np.log(x).astype(exponents.dtype))
+        if self._scaling:
+            return small
+        inside = x < 1
+        log_rest = np.log1p(-np.where(inside, x, 0.0)).astype(exponents.dtype)
+        return small * jnp.exp(beta * log_rest) * inside
+
+    def _network(self, trained: Tree, inputs: np.ndarray, key: Array | None) -> Array:
+        """Return [fitted PDF, x]. With x last, every operation fills the CPU's vector units."""
+        layers = list(zip(trained["weights"], trained["biases"], self._activations, strict=True))
+        weights, biases, activation = layers[0]
+        h = activation(
+            sum(weights[:, i, None] * row for i, row in enumerate(inputs)) + biases[:, None]
+        )
+        for depth, (weights, biases, activation) in enumerate(layers[1:], start=2):
+            if key is not None and depth == len(layers):
+                keep = 1 - self.settings.dropout
+                h = jnp.where(jax.random.bernoulli(key, keep, h.shape), h / keep, 0)
+            h = activation(weights @ h + biases[:, None])
+        return h
+
+    def penalty(self, trained: Tree) -> Array | float:
+        l1, l2 = self.settings.l1, self.settings.l2
+        if not (l1 or l2):
+            return 0.0
+        return sum(l1 * abs(w).sum() + l2 * (w**2).sum() for w in trained["weights"])
+
+    def bounds(self, trained: Tree) -> tuple[Tree, Tree] | None:
+        def limit(side: int, free: float) -> Tree:
+            tree = jax.tree.map(lambda leaf: jnp.full_like(leaf, free), trained)
+            pairs = zip(trained["exponents"], self._trainable, strict=True)
+            return tree | {
+                "exponents": [jnp.full_like(e, self._ranges[at][side]) for e, at in pairs]
+            }
+
+        return (limit(0, -np.inf), limit(1, np.inf)) if self._trainable else None

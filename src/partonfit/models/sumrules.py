@@ -1,0 +1,67 @@
+"""Momentum and valence sum rules, imposed by rescaling evolution PDFs."""
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from partonfit.qcd.flavours import EVOLUTION
+
+_VALENCE = {"V": 3.0, "V3": 1.0, "V8": 3.0, "V24": 3.0, "V35": 3.0}
+_MOMENTUM = {"g": -1.0}
+_TARGETS: dict[str, dict[str, float]] = {
+    "ALL": _MOMENTUM | _VALENCE | {"V15": 3.0},
+    "ALLBUTCSR": _MOMENTUM | _VALENCE,
+    "MSR": _MOMENTUM,
+    "VSR": _VALENCE | {"V15": 3.0},
+    "NONE": {},
+}
+
+
+def _quadrature() -> tuple[np.ndarray, np.ndarray]:
+    """Gauss-Legendre on [1e-9, 1]: in ln x, then in x, then in sqrt(1-x) for the end point."""
+
+    def gauss(low: float, high: float, n: int) -> tuple[np.ndarray, np.ndarray]:
+        t, w = np.polynomial.legendre.leggauss(n)
+        return low + (high - low) * (t + 1) / 2, w * (high - low) / 2
+
+    far, far_weights = gauss(np.log(1e-9), np.log(1e-3), 13)
+    near, near_weights = gauss(np.log(1e-3), np.log(0.15), 15)
+    root, root_weights = gauss(0.0, np.sqrt(0.85), 17)
+    x = np.concatenate([np.exp(far), np.exp(near), 1 - root**2])
+    jacobian = np.concatenate([np.exp(far), np.exp(near), 2 * root])
+    return x, jacobian * np.concatenate([far_weights, near_weights, root_weights])
+
+
+NODES, WEIGHTS = _quadrature()
+"""∫ h(x) dx from 1e-9 to 1 is WEIGHTS @ h(NODES)."""
+
+
+class SumRules:
+    """Rotates fitted PDFs to the evolution basis and normalises them.
+
+    Evolution PDFs that are always equal, such as V and V24, share one channel.
+    """
+
+    def __init__(self, rotation: np.ndarray, rules: str) -> None:
+        """`rotation` is [evolution, fitted PDF]; `rules` names the sum rules to impose."""
+        target = np.array([_TARGETS[rules].get(name, 0.0) for name in EVOLUTION])
+        rows = np.column_stack([rotation, target])
+        same = (rows[:, None] == rows[None]).all(axis=-1)
+        channels = [i for i in range(14) if rotation[i].any() and not same[i, :i].any()]
+        self.span = same[:, channels].astype(float)
+        self._rotation = rotation[channels]
+        self._number = np.maximum(target[channels], 0)
+        self._gluon = target[channels] < 0
+        self._singlet = channels.index(EVOLUTION.index("Sigma"))
+        self._weights = WEIGHTS / np.where(self._number[:, None] > 0, NODES, 1.0)
+
+    def __call__(self, fitted: Array) -> Array:
+        """Map xf[fitted PDF, (x, NODES)] to the normalised xf[channel, x]."""
+        dtype = fitted.dtype
+        if not np.array_equal(self._rotation, np.eye(len(fitted))):
+            fitted = self._rotation.astype(dtype) @ fitted
+        integrals = (fitted[:, -len(NODES) :] * self._weights.astype(dtype)).sum(axis=1)
+        wanted = jnp.where(self._gluon, 1 - integrals[self._singlet], self._number.astype(dtype))
+        ruled = self._gluon | (self._number > 0)
+        factor = jnp.where(ruled, wanted, 1) / jnp.where(ruled, integrals, 1)
+        return fitted[:, : -len(NODES)] * factor[:, None]
