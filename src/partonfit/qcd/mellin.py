@@ -17,7 +17,7 @@ NODES = _OFFSET + _SCALE * (1 + np.sin(1j * _U - _ANGLE))
 """The upper half of a hyperbola that opens to the left, around every singularity."""
 
 _MEASURE = _STEP / np.pi * 1j * _SCALE * np.cos(1j * _U - _ANGLE)
-_GAUSS_NODES, _GAUSS_WEIGHTS = (np.array(np.polynomial.legendre.leggauss(16)) + [[1], [0]]) / 2
+_ROOTS, _WEIGHTS = np.polynomial.legendre.leggauss(16)
 
 
 def split(moments: np.ndarray) -> np.ndarray:
@@ -32,11 +32,12 @@ def inversion(grid: XGrid, x: np.ndarray) -> np.ndarray:
 
 @functools.lru_cache(maxsize=4)
 def _inversion(grid: XGrid, x: tuple[float, ...]) -> np.ndarray:
-    s = NODES - 1  # Conjugate to ln x for xf, as N is for f.
+    s = NODES - grid.power  # Conjugate to ln x for what is interpolated, as N is for f.
     widths = np.diff(grid.logs)
     measure = widths[:, None, None] * _MEASURE
     moments = _unit_moments(widths[:, None] * s, grid.degree)
     whole = measure * (grid.polynomials.swapaxes(1, 2) @ moments)  # [interval, stencil node, k]
+    reweighting = grid.reweighting(np.array(x))
     identity = grid.matrix(x)
     result = np.zeros((len(x), len(grid), 2 * _SIZE))
     for row, (first, tau) in enumerate(zip(*grid.locate(x), strict=True)):
@@ -47,6 +48,7 @@ def _inversion(grid: XGrid, x: tuple[float, ...]) -> np.ndarray:
             distances = grid.logs[first + 1 : -1] - grid.logs[first] - tau * widths[first]
             above = whole[first + 1 :] * np.exp(distances[:, None, None] * s)
             np.add.at(total, grid.stencils[first + 1 :], above)
+        total *= reweighting[row, :, None]
         # The last node stands for the rest of the contour, which makes E = 1 exact.
         total[:, -1] += 1j * (identity[row] - total.imag.sum(axis=1))
         result[row] = np.concatenate([total.imag, total.real], axis=1)
@@ -78,6 +80,6 @@ def _unit_moments(z: np.ndarray, degree: int) -> np.ndarray:
         closed.append((np.exp(z) - m * closed[-1]) / z)
     # That recurrence cancels badly at small z, where quadrature is exact to rounding.
     z = z[..., None, :]
-    powers = _GAUSS_WEIGHTS * _GAUSS_NODES ** np.arange(degree + 1)[:, None]
-    summed = powers @ np.exp(_GAUSS_NODES[:, None] * z)
+    tau = (_ROOTS + 1) / 2
+    summed = (_WEIGHTS / 2 * tau ** np.arange(degree + 1)[:, None]) @ np.exp(tau[:, None] * z)
     return np.where(np.abs(z) < 5, summed, np.stack(closed, axis=-2))

@@ -12,12 +12,16 @@ TOLERANCE = 1e-10
 
 
 class XGrid:
-    """Ascending nodes, and Lagrange interpolation through the `degree + 1` nearest."""
+    """Ascending nodes, and Lagrange interpolation through the `degree + 1` nearest.
 
-    def __init__(self, nodes: ArrayLike, degree: int = 4) -> None:
+    What is interpolated is f·x^`power`. The default, xf, is the flatter and so the more accurate.
+    """
+
+    def __init__(self, nodes: ArrayLike, degree: int = 4, power: int = 1) -> None:
         self.nodes = np.array(nodes, dtype=float)
         self.nodes.flags.writeable = False
         self.degree = degree
+        self.power = power
         ascending = np.all(np.diff(self.nodes, prepend=0) > 0)
         if len(self.nodes) <= degree or not ascending or self.nodes[-1] != 1:
             raise ValueError(f"An x grid needs more than {degree} nodes that ascend to 1.")
@@ -34,8 +38,8 @@ class XGrid:
     def __repr__(self) -> str:
         return f"XGrid({len(self)} nodes from {self.nodes[0]:g}, degree {self.degree})"
 
-    def _key(self) -> tuple[bytes, int]:
-        return self.nodes.tobytes(), self.degree
+    def _key(self) -> tuple[bytes, int, int]:
+        return self.nodes.tobytes(), self.degree, self.power
 
     @cached_property
     def logs(self) -> np.ndarray:
@@ -73,7 +77,11 @@ class XGrid:
         values[np.abs(values) < 1e-13] = 0  # A node takes nothing from its neighbours.
         result = np.zeros((len(x), len(self)))
         np.put_along_axis(result, self.stencils[interval], values, axis=1)
-        return result * (x <= 1 + TOLERANCE)[:, None]
+        return result * self.reweighting(x) * (x <= 1 + TOLERANCE)[:, None]
+
+    def reweighting(self, x: np.ndarray) -> np.ndarray:
+        """Return [x, node]: the factors that turn a map of f·x^`power` into a map of xf."""
+        return (x[:, None] / self.nodes) ** (1 - self.power)
 
 
 def lambert_grid(size: int, xmin: float, stretch: float) -> XGrid:

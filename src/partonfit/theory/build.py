@@ -104,7 +104,8 @@ def _check_replaceable(out: Path, overwrite: bool) -> None:
 def write_card(folder: Path, theory: Theory) -> None:
     """Record a folder's settings, which then stand in for the card of its ID."""
     card = to_nnpdf_card(theory) if isinstance(theory, TheorySettings) else dict(theory)
-    YAML().dump(card, folder / CARD_FILE)
+    with atomic(folder / CARD_FILE) as staged:
+        YAML().dump(card, staged)
 
 
 def write_tables(writers: Mapping[Path, Writer]) -> None:

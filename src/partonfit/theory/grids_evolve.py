@@ -27,7 +27,8 @@ def evolve_grid(grid: Grid, settings: TheorySettings) -> Kernel:
         orders = [i for i in orders if grid.orders[i].central]
     orders = [i for i in orders if not grid.orders[i].log_xif]  # The evolution varies this scale.
     nodes = grid.raw.evolve_info([i in orders for i in range(len(grid.orders))]).x1
-    evolution = _evolution(settings, covering(np.min(nodes, initial=1)))
+    # Interpolating f, as NNPDF does, makes these tables interchangeable with the official ones.
+    evolution = _evolution(settings, XGrid(covering(np.min(nodes, initial=1)).nodes, power=0))
     # The pieces of a FONLL sum each hold at one flavour number.
     fixed = "FFN" in grid.dis_card.get("FNS", "")
     nf = grid.dis_card["NfFF"] if fixed else None
