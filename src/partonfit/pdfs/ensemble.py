@@ -2,16 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from partonfit.errors import PartonfitError, suggestion
 from partonfit.pdfs.interpolation import Coupling, Grid
+from partonfit.pdfs.plot import PLOT_X, band, plain, symbol
 from partonfit.pdfs.uncertainty import ErrorRule
 from partonfit.qcd.flavours import EVOLUTION, PARTONS, PIDS, TO_EVOLUTION
 from partonfit.qcd.settings import TheorySettings
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 FLAVOURS: dict[str | int, np.ndarray] = {
     **dict(zip(EVOLUTION, TO_EVOLUTION, strict=True)),
@@ -130,6 +134,31 @@ class Ensemble:
     def correlation(self, a: ArrayLike, b: ArrayLike | None = None) -> np.ndarray:
         """Return the correlation of each entry of `a[member, ...]` with each of `b`."""
         return self.rule.correlation(a, b)
+
+    def plot(
+        self,
+        flavour: str | int,
+        q: float,
+        ax: "Axes | None" = None,
+        *,
+        x: ArrayLike = PLOT_X,
+        ratio_to: "Ensemble | None" = None,
+        **style: Any,
+    ) -> "Axes":
+        """Draw one flavour's band on `ax`, or on pyplot's current axes. `style` is the line's."""
+        if ax is None:
+            from matplotlib import pyplot
+
+            ax = pyplot.gca()
+        values = self.xf(x, q, flavour)
+        title = f"x{symbol(flavour)} at {q:g} GeV"
+        if ratio_to is not None:
+            reference = ratio_to.central(ratio_to.xf(x, q, flavour))
+            values = values / np.where(reference == 0, np.nan, reference)
+            title += f", ratio to {plain(ratio_to.name)}"
+        band(ax, np.asarray(x), values, self.rule, **{"label": plain(self.name)} | style)
+        ax.set(xscale="log", xlabel="x", ylabel=title)
+        return ax
 
     def member(self, number: int) -> "Ensemble":
         """Return one member as an ensemble without errors."""

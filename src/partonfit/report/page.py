@@ -1,0 +1,148 @@
+"""A page of figures and tables: one HTML file that opens offline, and each part as a file."""
+
+import base64
+import io
+import re
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import jinja2
+import matplotlib.style
+import numpy as np
+from matplotlib.figure import Figure
+
+from partonfit.csvfile import write_csv
+from partonfit.files import atomic
+from partonfit.progress import task
+from partonfit.report.style import STYLE
+
+FigureFormat = Literal["svg", "pdf", "png"]
+
+_ROWS_SHOWN = 400
+# Coordinates finer than a hundredth of a point are a quarter of an SVG file. Text is kept.
+_SURPLUS_DIGITS = re.compile(r"(<text(?s:.*?)</text>)|\d(?<=\.\d\d\d)\d*")
+
+
+@dataclass(frozen=True)
+class Plot:
+    name: str
+    """The stem of its file in `figures/`."""
+    caption: str
+    draw: Callable[[], Figure]
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    """The stem of its file in `tables/`."""
+    caption: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[object]]
+    """A table of more than a few hundred rows is offered for download only."""
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Text whose lines and spaces are kept."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Section:
+    """Blocks under a title; a string is a paragraph. A section within another starts folded."""
+
+    title: str
+    blocks: Sequence["Block"]
+
+
+Block = Plot | Table | Listing | Section | str
+
+
+def write_page(
+    folder: Path,
+    title: str,
+    sections: Sequence[Section],
+    *,
+    description: str = "",
+    figure_format: FigureFormat = "svg",
+) -> Path:
+    """Write `report.html`, `figures/` and `tables/` in `folder`, and return the page's path."""
+    parts = list(_parts(sections))
+    files: dict[int, dict[str, str]] = {}
+    with task("Drawing the report", len(parts)) as advance:
+        for part, path in zip(parts, _paths(folder, parts), strict=True):
+            if isinstance(part, Plot):
+                _save(part, path, figure_format)
+            else:
+                write_csv(path, part.header, part.rows)
+            kind = "image/svg+xml" if isinstance(part, Plot) else "text/csv"
+            encoded = base64.b64encode(path.read_bytes()).decode()
+            files[id(part)] = {"name": path.name, "url": f"data:{kind};base64,{encoded}"}
+            advance(1)
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("partonfit.report", "."),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "kind": lambda block: type(block).__name__,
+        "file": lambda part: files[id(part)],
+        "cell": cell,
+    }
+    page = environment.get_template("page.html").render(
+        title=title,
+        description=description,
+        sections=[section for section in sections if section.blocks],
+        rows_shown=_ROWS_SHOWN,
+    )
+    with atomic(folder / "report.html") as staged:
+        staged.write_text(page, encoding="utf-8", errors="replace")
+    return folder / "report.html"
+
+
+def cell(value: Any) -> str:
+    """Format a table's entry for reading; its CSV file has every digit."""
+    if isinstance(value, float | np.floating):
+        if np.isnan(value):
+            return ""
+        return f"{value:.3f}" if value == 0 or 0.01 <= abs(float(value)) < 1e5 else f"{value:.2e}"
+    return "" if value is None else str(value)
+
+
+def _parts(blocks: Sequence[Block]) -> Iterator[Plot | Table]:
+    for block in blocks:
+        if isinstance(block, Section):
+            yield from _parts(block.blocks)
+        elif isinstance(block, Plot | Table):
+            yield block
+
+
+def _paths(folder: Path, parts: Sequence[Plot | Table]) -> list[Path]:
+    """Give files names that are harmless, and distinct even where case does not count."""
+    names: dict[str, str] = {}
+    for position, part in enumerate(parts):
+        pattern = "figures/{}.svg" if isinstance(part, Plot) else "tables/{}.csv"
+        stem = re.sub(r"[^\w-]+", "_", part.name, flags=re.ASCII)[:100]
+        name = pattern.format(stem)
+        if name.lower() in names:
+            name = pattern.format(f"{stem}.{position}")
+        names[name.lower()] = name
+    return [folder / name for name in names.values()]
+
+
+def _save(plot: Plot, path: Path, also: FigureFormat) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # The browser supplies the glyphs.
+        figure = plot.draw()
+        svg = io.StringIO()
+        figure.savefig(svg, format="svg", metadata={"Date": None})
+        path.write_text(_SURPLUS_DIGITS.sub(r"\1", svg.getvalue()), encoding="utf-8")
+        if also != "svg":
+            figure.savefig(path.with_suffix(f".{also}"))

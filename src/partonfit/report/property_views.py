@@ -1,0 +1,96 @@
+"""Sum rules, effective exponents and arc lengths, of one ensemble or several."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from partonfit.pdfs import statistics
+from partonfit.pdfs.ensemble import Ensemble
+from partonfit.pdfs.plot import symbol
+from partonfit.report import style
+from partonfit.report.page import Block, Plot, Section, Table
+from partonfit.report.pdf_views import BASES, Curves, View, bands, grid, scales
+
+_SMALL_X = np.geomspace(1e-6, 1e-2, 33)
+_LARGE_X = np.linspace(0.5, 0.95, 31)
+
+
+def property_blocks(ensembles: Sequence[Ensemble]) -> list[Block]:
+    q0 = scales(ensembles)[0]
+    return [
+        _sum_rules(ensembles),
+        Section("Effective exponents", _exponents(ensembles, q0)),
+        Section("Arc lengths", _arc_lengths(ensembles, q0)),
+    ]
+
+
+def _sum_rules(ensembles: Sequence[Ensemble]) -> Table:
+    rows = [
+        (name, e.name, f"{q:g}", statistics.SUM_RULES[name], e.central(values), e.error(values))
+        for q in scales(ensembles)
+        for e in ensembles
+        for name, values in statistics.sum_rules(
+            e.evolution_basis(statistics.SUM_RULE_X, q)
+        ).items()
+    ]
+    header = ("sum rule", "set", "Q (GeV)", "expected", "value", "error")
+    return Table("sum-rules", "Sum rules, integrated over x > 10⁻⁹.", header, rows)
+
+
+def _exponents(ensembles: Sequence[Ensemble], q0: float) -> list[Block]:
+    blocks: list[Block] = []
+    rows = []
+    ends = (("α", "small", _SMALL_X, "x to the −α"), ("β", "large", _LARGE_X, "(1 − x) to the β"))
+    for which, (letter, end, x, power) in enumerate(ends):
+        quantities: dict[str, list[Curves]] = {}
+        for flavour in BASES["evolution"]:
+            for e in ensembles:
+                exponent = statistics.effective_exponents(x, e.xf(x, q0, flavour))[which]
+                curves = Curves(e.name, e.rule, x, exponent)
+                quantities.setdefault(symbol(flavour), []).append(curves)
+                rows += [
+                    (letter, flavour, e.name, x[i], curves.central[i], curves.error[i])
+                    for i in (0, -1)
+                ]
+        view = View(f"{end}-x", bands, f"{letter} of {{}}", "", relative=False)
+        blocks.append(
+            Plot(
+                f"exponents-{end}-x",
+                f"Effective {end}-x exponents at Q = {q0:g} GeV: |f| equals {power}.",
+                partial(grid, view, quantities),
+            )
+        )
+    header = ("exponent", "flavour", "set", "x", "value", "error")
+    return [*blocks, Table("exponents", "The exponents at the ends of each range.", header, rows)]
+
+
+def _arc_lengths(ensembles: Sequence[Ensemble], q0: float) -> list[Block]:
+    lengths = [statistics.arc_lengths(e.evolution_basis(statistics.ARC_X, q0)) for e in ensembles]
+    rows = [
+        (flavour, e.name, e.central(values)[position], e.error(values)[position])
+        for position, flavour in enumerate(statistics.ARC_FLAVOURS)
+        for e, values in zip(ensembles, lengths, strict=True)
+    ]
+
+    def draw() -> Figure:
+        figure, (ax,) = style.panels(1, size=(5.5, 2.4))
+        places = np.arange(len(statistics.ARC_FLAVOURS))
+        entries = []
+        for series, (e, values) in enumerate(zip(ensembles, lengths, strict=True)):
+            x = places + style.offset(series, len(ensembles))
+            look = style.point_style(series)
+            entries.append(
+                (style.error_bars(ax, x, e.central(values), e.error(values), **look), e.name)
+            )
+        ax.set_xticks(places, map(symbol, statistics.ARC_FLAVOURS))
+        ax.set(xlabel="flavour", ylabel="arc length")
+        style.legend(figure, entries)
+        return figure
+
+    caption = f"Arc lengths of x·xf at Q = {q0:g} GeV. A wiggly PDF has a long one."
+    return [
+        Plot("arc-lengths", caption, draw),
+        Table("arc-lengths", "Arc lengths.", ("flavour", "set", "value", "error"), rows),
+    ]
