@@ -3,12 +3,14 @@
 from partonfit.cards.loading import CARD_FILE, CardSource, load_card, presets
 from partonfit.cards.schema import Card, Constraint, FolderTheory, GridTheory
 from partonfit.cards.text import dump_card
+from partonfit.theory.own import Dataset
 
 __all__ = [
     "CARD_FILE",
     "Card",
     "CardSource",
     "Constraint",
+    "Dataset",
     "FolderTheory",
     "GridTheory",
     "dump_card",

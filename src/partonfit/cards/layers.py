@@ -12,9 +12,12 @@ from partonfit.errors import PartonfitError, suggestion, warn
 
 Values = dict[str, Any]
 
-PATH_KEYS = ("theory.path", "theory.grids", "theory.cfactors")
+PATH_KEYS = (
+    *("theory.path", "theory.grids", "theory.cfactors"),
+    *("data.path", "data.grid", "add.path", "add.grid"),
+)
 """Keys that hold a path, which is relative to the card."""
-SET_KEYS = ("t0",)
+SET_KEYS = ("t0", "data.projection", "add.projection")
 """Keys that hold a PDF set: a path if one exists beside the card, and otherwise a name."""
 
 

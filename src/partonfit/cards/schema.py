@@ -1,5 +1,6 @@
 """The card: everything that defines a fit."""
 
+import os
 from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -13,9 +14,10 @@ from partonfit.errors import PartonfitError
 from partonfit.inference.settings import ConstraintSettings, MethodSettings, ReplicaSettings
 from partonfit.models.settings import ModelSettings, NeuralSettings
 from partonfit.qcd.settings import TheorySettings
-from partonfit.qcd.theorycard import from_nnpdf_card
 from partonfit.schema import Settings
+from partonfit.theory.build import buildable
 from partonfit.theory.folder import theory_card
+from partonfit.theory.own import Dataset
 
 MAX_DATASETS = 1000
 
@@ -42,7 +44,7 @@ class GridTheory(TheorySettings):
     grids: Path
     """The folder of grids."""
     cfactors: Path | None = None
-    """A folder of C-factor files."""
+    """A folder of C-factor files; by default, a `cfactor/` among or beside the grids."""
     scheme: Literal["massless", "fonll"] = "fonll"
     """The heavy-quark scheme that the DIS grids were computed in, on which cuts depend."""
 
@@ -52,7 +54,7 @@ class GridTheory(TheorySettings):
         if not isinstance(value, dict) or not isinstance(value.get("id"), int):
             return value
         try:
-            defaults = from_nnpdf_card(theory_card(value["id"])).model_dump()
+            defaults = buildable(theory_card(value["id"])).model_dump()
         except PartonfitError as error:
             raise ValueError(error) from error
         return defaults | {key: item for key, item in value.items() if key != "id"}
@@ -99,8 +101,10 @@ class Constraint(ConstraintSettings):
         return DatasetSpec(dataset=self.dataset, cut=self.cut)
 
 
-def _measured(spec: DatasetSpec) -> DatasetSpec:
-    if _present_name(spec.dataset).startswith("NNPDF"):
+def _measured(spec: Dataset) -> Dataset:
+    if spec.path and not os.path.exists(spec.path):  # noqa: PTH110 (Path.exists can raise)
+        raise ValueError(f"there is no {spec.path}")
+    if (spec.dataset if spec.path else _present_name(spec.dataset)).startswith("NNPDF"):
         raise ValueError(f"{spec.dataset} has no data; list it under positivity or integrability")
     return spec
 
@@ -110,9 +114,7 @@ class Card(Settings):
 
     description: str = ""
     """A line for the report and the LHAPDF set."""
-    data: tuple[Annotated[DatasetSpec, AfterValidator(_measured)], ...] = Field(
-        max_length=MAX_DATASETS
-    )
+    data: tuple[Annotated[Dataset, AfterValidator(_measured)], ...] = Field(max_length=MAX_DATASETS)
     """The datasets. This replaces the inherited list."""
     cuts: CutSettings = CutSettings()
     """Which points enter."""

@@ -28,7 +28,9 @@ def settings_types(annotation: Any) -> list[type[BaseModel]]:
 
 def _follow(location: tuple[int | str, ...], values: Any) -> tuple[str, list[type[BaseModel]]]:
     """Return the key as the card spells it, and the blocks that could hold its last part."""
-    name, holders, kinds = "", [], [Card]
+    name = ""
+    holders: list[type[BaseModel]] = []
+    kinds: list[type[BaseModel]] = [Card]
     for number, part in enumerate(location, start=1):
         if isinstance(values, list | tuple) and isinstance(part, int) and part < len(values):
             values = values[part]

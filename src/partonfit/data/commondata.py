@@ -1,14 +1,47 @@
 """Read a dataset from a folder in NNPDF's commondata format."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from partonfit.cache import Arrays, cached
-from partonfit.data.measurement import Measurement, Recipe
+from partonfit.data.measurement import UNCORRELATED, WITHIN_DATASET, Measurement, Recipe
 from partonfit.data.names import entry, observable, parse_yaml
+from partonfit.data.settings import DatasetSpec
 from partonfit.errors import PartonfitError, suggestion
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    """Report whatever goes wrong in using a file's content as a mistake in that file."""
+    try:
+        yield
+    except OSError as error:
+        raise PartonfitError(f"Cannot read {error.filename}: {error.strerror}.") from error
+    except KeyError as error:
+        raise PartonfitError(f"{path} lacks the key {error}.") from error
+    except (TypeError, ValueError, AttributeError, IndexError) as error:
+        raise PartonfitError(f"{path} does not follow the commondata format: {error}.") from error
+
+
+def own_metadata(folder: Path) -> dict[str, Any]:
+    """Return the `metadata.yaml` of a user's folder."""
+    return parse_yaml((folder / "metadata.yaml").read_bytes(), folder / "metadata.yaml")
+
+
+def datasets_in(folder: Path) -> list[DatasetSpec]:
+    """List every observable and variant that has uncertainties in a user's folder."""
+    with explained(folder / "metadata.yaml"):
+        meta = own_metadata(folder)
+        return [
+            DatasetSpec(dataset=f"{meta['setname']}_{o['observable_name']}", variant=v, path=folder)
+            for o in meta["implemented_observables"]
+            for v in (None, *(o.get("variants") or ()))
+            if v or o.get("data_uncertainties") or not o.get("variants")
+        ]
 
 
 def read_commondata(
@@ -77,16 +110,19 @@ def _read_arrays(files: dict[str, list[Path]], size: int) -> Arrays:
         return values
 
     (path,) = files["kinematics"]
-    variables, kinematics = _kinematics(path)
+    with explained(path):
+        variables, kinematics = _kinematics(path)
     arrays = {"variables": np.array(variables, str), "kinematics": checked(path, kinematics)}
     arrays["central"] = np.zeros(size)
     for path in files.get("central", ()):
-        values = parse_yaml(path.read_bytes(), path)["data_central"]
-        arrays["central"] = checked(path, np.array(values, float))
+        with explained(path):
+            values = parse_yaml(path.read_bytes(), path)["data_central"]
+            arrays["central"] = checked(path, np.array(values, float).ravel())
 
     definitions, columns = [], [np.zeros((size, 0))]
     for path in files.get("uncertainties", ()):
-        defined, values = _uncertainties(path)
+        with explained(path):
+            defined, values = _uncertainties(path)
         definitions += defined
         columns.append(checked(path, values))
     sources, errors = np.array(definitions, str).reshape(-1, 3), np.hstack(columns)
@@ -126,7 +162,9 @@ def _uncertainties(path: Path) -> tuple[list[tuple[str, str, str]], np.ndarray]:
         raise PartonfitError(
             f"{path} defines {len(defined)} uncertainties, but its bins hold {values.shape[1]}."
         )
-    for source, treatment, _ in defined:
+    for source, treatment, kind in defined:
+        if kind != kind.upper() and kind.upper() in ("SKIP", *UNCORRELATED, *WITHIN_DATASET):
+            raise PartonfitError(f"{path}: write the type of {source} in capitals.")
         if treatment not in ("ADD", "MULT"):
             raise PartonfitError(f"{path}: the treatment of {source} must be ADD or MULT.")
     return defined, values

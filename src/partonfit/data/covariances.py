@@ -49,9 +49,12 @@ class Block:
 
 
 def source_labels(measurement: Measurement) -> list[str]:
-    """Label each column of systematics, so that only shared sources recur across datasets."""
+    """Label each column of systematics, so that only shared sources recur across datasets.
+
+    Letter case does not tell shared sources apart.
+    """
     return [
-        f"{measurement.name}\n{column}" if kind in UNCORRELATED + WITHIN_DATASET else kind
+        f"{measurement.name}\n{column}" if kind in UNCORRELATED + WITHIN_DATASET else kind.upper()
         for column, kind in enumerate(measurement.correlation.tolist())
     ]
 

@@ -10,7 +10,7 @@ import numpy as np
 from partonfit.data.expressions import evaluate
 from partonfit.data.measurement import Measurement
 from partonfit.data.names import catalogue, lookup, resolve
-from partonfit.data.settings import CutRule, CutSettings
+from partonfit.data.settings import CutRule, CutSettings, DatasetSpec
 from partonfit.data.standard_cuts import standard_rules
 from partonfit.errors import PartonfitError, suggestion
 
@@ -53,16 +53,20 @@ def _acts(rule: CutRule, measurement: Measurement, theory: Conditions) -> bool:
     )
 
 
-def _present(name: str | None) -> str | None:
-    found = lookup(name) if name else None
+def _present(name: str | None, loaded: str) -> str | None:
+    """Translate an old name, unless a dataset of the user's own has it."""
+    found = lookup(name) if name and name != loaded else None
     return found[0] if found else name
 
 
 def rules_for(measurement: Measurement, cuts: CutSettings, theory: Conditions) -> list[CutRule]:
     """List the rules that act on a dataset."""
-    exempt = set(map(_present, cuts.exempt))
+    exempt = {_present(name, measurement.name) for name in cuts.exempt}
     rules = [rule for rule in standard_rules() if cuts.standard and rule.dataset not in exempt]
-    rules += [rule.model_copy(update={"dataset": _present(rule.dataset)}) for rule in cuts.rules]
+    rules += [
+        rule.model_copy(update={"dataset": _present(rule.dataset, measurement.name)})
+        for rule in cuts.rules
+    ]
     return [rule for rule in rules if _acts(rule, measurement, theory)]
 
 
@@ -82,6 +86,18 @@ def passes(measurement: Measurement, rule: CutRule, cuts: CutSettings) -> np.nda
     if verdict.dtype != bool:
         raise PartonfitError(f"The cut {rule.rule!r} must be a condition, such as 'Q2 > 10'.")
     return np.broadcast_to(verdict, measurement.ndata)
+
+
+def after_cuts(
+    measurement: Measurement, spec: DatasetSpec, cuts: CutSettings, theory: Conditions
+) -> Measurement:
+    """Return the points that meet every rule, and the dataset's own cut."""
+    rules = rules_for(measurement, cuts, theory)
+    rules += [CutRule(dataset=spec.dataset, rule=spec.cut)] if spec.cut else []
+    keep = np.ones(measurement.ndata, bool)
+    for rule in rules:
+        keep &= passes(measurement, rule, cuts)
+    return measurement.select(keep)
 
 
 def check_targets(cuts: CutSettings, loaded: Collection[Measurement]) -> None:

@@ -4,27 +4,33 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 
-import numpy as np
-
-from partonfit.data.commondata import read_commondata
-from partonfit.data.cuts import Conditions, check_targets, passes, rules_for
-from partonfit.data.measurement import Measurement
+from partonfit.data.commondata import explained, own_metadata, read_commondata
+from partonfit.data.csvtable import read_csv
+from partonfit.data.cuts import Conditions, after_cuts, check_targets
+from partonfit.data.measurement import MAX_POINTS, Measurement
 from partonfit.data.names import metadata, package_folder, resolve
-from partonfit.data.settings import CutRule, CutSettings, DatasetSpec
+from partonfit.data.settings import CutSettings, DatasetSpec
 from partonfit.errors import PartonfitError, warn
 
-MAX_POINTS = 50_000
+
+def _read(spec: DatasetSpec) -> Measurement:
+    if spec.path is None:
+        name, _ = resolve(spec.dataset)
+        folder = name.rpartition("_")[0]
+        path = package_folder() / "commondata" / folder
+        return read_commondata(name, spec.variant, path, metadata(folder))
+    if spec.path.is_dir():
+        with explained(spec.path / "metadata.yaml"):
+            return read_commondata(spec.dataset, spec.variant, spec.path, own_metadata(spec.path))
+    if spec.variant is not None:
+        raise PartonfitError(f"{spec.dataset} is a CSV table, which has no variants.")
+    return read_csv(spec.dataset, spec.path, projected=spec.projection is not None)
 
 
 def load_measurement(spec: DatasetSpec | str) -> Measurement:
     """Return every point of a dataset, before any cut."""
     spec = DatasetSpec.model_validate(spec)
-    name, _ = resolve(spec.dataset)
-    folder = name.rpartition("_")[0]
-    measurement = read_commondata(
-        name, spec.variant, package_folder() / "commondata" / folder, metadata(folder)
-    )
-    return replace(measurement, cfac=spec.cfac, weight=spec.weight, frac=spec.frac)
+    return replace(spec.classified(_read(spec)), cfac=spec.cfac, weight=spec.weight, frac=spec.frac)
 
 
 def load_data(
@@ -39,15 +45,7 @@ def load_data(
     loaded = [load_measurement(spec) for spec in wanted]
     check_targets(cuts, loaded)
 
-    kept = []
-    for spec, measurement in zip(wanted, loaded, strict=True):
-        rules = rules_for(measurement, cuts, conditions)
-        rules += [CutRule(dataset=spec.dataset, rule=spec.cut)] if spec.cut else []
-        keep = np.ones(measurement.ndata, bool)
-        for rule in rules:
-            keep &= passes(measurement, rule, cuts)
-        kept.append(measurement.select(keep))
-
+    kept = [after_cuts(m, s, cuts, conditions) for m, s in zip(loaded, wanted, strict=True)]
     if empty := [m.name for m in kept if not m.ndata]:
         if len(empty) == len(kept):
             raise PartonfitError(f"The cuts leave no point of {', '.join(empty)}. Loosen them.")

@@ -6,6 +6,7 @@ from itertools import accumulate
 
 import numpy as np
 
+MAX_POINTS = 50_000
 UNCORRELATED = ("UNCORR", "THEORYUNCORR")
 WITHIN_DATASET = ("CORR", "THEORYCORR")
 

@@ -1,5 +1,7 @@
 """What a card can say about datasets, cuts and pseudodata."""
 
+import re
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import (
@@ -13,6 +15,7 @@ from pydantic import (
 )
 
 from partonfit.data.expressions import parse
+from partonfit.data.measurement import Measurement
 from partonfit.data.names import lookup
 from partonfit.schema import Settings
 
@@ -28,8 +31,9 @@ Expression = Annotated[str, AfterValidator(_parses)]
 class DatasetSpec(Settings):
     """One dataset of a fit. A bare name stands for `{dataset: name}`."""
 
-    dataset: str
-    """A name from `partonfit data list`. NNPDF's old names are translated."""
+    dataset: str = Field(max_length=200)
+    """A name from `partonfit data list`, or with `path` a name of your own. NNPDF's old names
+    are translated."""
     variant: str | None = None
     """Which of the dataset's variants to load."""
     cfac: tuple[Annotated[str, Field(pattern=r"^\w+$")], ...] = ()
@@ -40,6 +44,14 @@ class DatasetSpec(Settings):
     """Its training fraction under per-point masks; the method's if absent."""
     cut: Expression | None = None
     """A further condition that its points must meet, such as `x > 0.1`."""
+    path: Path | None = None
+    """Your own data: a CSV table, or a folder in the commondata format."""
+    projection: str | None = None
+    """A PDF set whose predictions replace the central values."""
+
+    def classified(self, measurement: Measurement) -> Measurement:
+        """Return the dataset with its process set, by a subclass that knows its observable."""
+        return measurement
 
     @model_validator(mode="before")
     @classmethod
@@ -47,9 +59,15 @@ class DatasetSpec(Settings):
         if isinstance(value, str):
             value = {"dataset": value}
         name = value.get("dataset") if isinstance(value, dict) else None
-        if isinstance(name, str) and (found := lookup(name)):
+        if isinstance(name, str) and not value.get("path") and (found := lookup(name)):
             return value | {"dataset": found[0], "variant": value.get("variant") or found[1]}
         return value
+
+    @model_validator(mode="after")
+    def _plain_name(self) -> "DatasetSpec":
+        if self.path and not re.fullmatch(r"[\w.+-]+", self.dataset):
+            raise ValueError("a dataset's name may hold only letters, digits and _ . + -")
+        return self
 
 
 class CutRule(Settings):

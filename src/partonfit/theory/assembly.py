@@ -37,7 +37,17 @@ def assemble(measurement: Measurement, recipe: Recipe, read: Callable[[str], Ker
                 "for other data, or a cut must remove the points that they skip."
             )
         operands.append(_stacked([p for p in pieces if len(p.weights)], measurement.name))
+        _check_finite(operands[-1], measurement)
     return FKTable(tuple(operands), recipe.operation)
+
+
+def _check_finite(kernel: Kernel, measurement: Measurement) -> None:
+    finite = np.isfinite(kernel.weights.sum(axis=tuple(range(1, kernel.weights.ndim))))
+    if not finite.all():
+        raise PartonfitError(
+            f"{measurement.name} has no finite theory at point {measurement.index[finite.argmin()]}"
+            " (from 0), whose scale may be too low. Cut it, or raise cuts.q2min."
+        )
 
 
 def _trimmed(kernel: Kernel, rows: np.ndarray, factor: float) -> Kernel:

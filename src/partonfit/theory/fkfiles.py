@@ -1,6 +1,8 @@
 """Read single FK tables, in PineAPPL's format or the legacy text one, and C-factors."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -13,19 +15,24 @@ from partonfit.theory.fktable import Kernel
 _CONJUGATE = np.array([-1.0 if name.startswith("V") else 1.0 for name in EVOLUTION])
 
 
+@contextmanager
+def refusing(message: str) -> Iterator[None]:
+    """Turn PineAPPL's report of a bad file, which is a Rust panic, into a `PartonfitError`."""
+    try:
+        yield
+    except BaseException as error:
+        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+            raise
+        raise PartonfitError(message) from error
+
+
 def read_pineappl(path: Path) -> tuple[Kernel, float]:
     """Return the weights of a PineAPPL FK table, and its Q0."""
     from pineappl.fk_table import FkTable
     from pineappl.pids import PidBasis
 
-    try:
+    with refusing(f"{path} is not a readable FK table. Fetch or build the theory again."):
         table = FkTable.read(path)
-    except BaseException as error:  # PineAPPL reports a bad file by a Rust panic.
-        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
-            raise
-        raise PartonfitError(
-            f"{path} is not a readable FK table. Fetch or build the theory again."
-        ) from error
     beams = table.convolutions
     kinds = [beam.convolution_types for beam in beams]
     if len(beams) > 2 or any(kind.polarized or kind.time_like for kind in kinds):
