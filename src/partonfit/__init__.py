@@ -1,1 +1,32 @@
-"""Fast fits of the proton's parton distribution functions."""
+"""Fast fits of the proton's parton distribution functions.
+
+The public names below are imported when they are first used, so that starting is quick.
+"""
+
+from importlib import import_module
+from typing import Any
+
+_PUBLIC = {
+    "api.fit": ("fit",),
+    "api.predict": ("Chi2Table", "Predictions", "chi2", "predict"),
+    "api.theory": ("build_theory", "show_theory"),
+    "cards": ("Card", "load_card", "presets"),
+    "data": ("DatasetSpec", "catalogue", "describe", "load_measurement"),
+    "errors": ("PartonfitError", "PartonfitWarning"),
+    "pdfs.ensemble": ("Ensemble",),
+    "pdfs.lhapdf": ("load_set", "write_set"),
+    "runs.result": ("Run", "load_run"),
+    "theory.fetch": ("fetch_theory",),
+}
+_MODULES = {name: module for module, names in _PUBLIC.items() for name in names}
+__all__ = sorted(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

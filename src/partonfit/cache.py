@@ -3,7 +3,6 @@
 import functools
 import hashlib
 import os
-import zipfile
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
@@ -11,7 +10,7 @@ import numpy as np
 import platformdirs
 from pydantic import BaseModel
 
-from partonfit.files import atomic
+from partonfit.files import load_arrays, save_arrays
 
 Arrays = dict[str, np.ndarray]
 
@@ -60,11 +59,6 @@ def cached(
     """
     key = digest(inputs, [_code_digest(pattern) for pattern in code])
     path = cache_dir() / kind / f"{key[:32]}.npz"
-    try:
-        with path.open("rb") as file:
-            return dict(np.load(file))
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile):
-        arrays = compute()
-    with atomic(path) as staged:
-        np.savez(staged, allow_pickle=False, **arrays)
+    if (arrays := load_arrays(path)) is None:
+        save_arrays(path, arrays := compute())
     return arrays

@@ -2,9 +2,12 @@
 
 import shutil
 import tempfile
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+import numpy as np
 
 
 @contextmanager
@@ -20,3 +23,18 @@ def atomic(path: Path) -> Iterator[Path]:
         staged.replace(path)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+def save_arrays(path: Path, arrays: dict[str, np.ndarray]) -> None:
+    """Write an `.npz` file, whole or not at all."""
+    with atomic(path) as staged:
+        np.savez(staged, allow_pickle=False, **arrays)
+
+
+def load_arrays(path: Path) -> dict[str, np.ndarray] | None:
+    """Read an `.npz` file. Return None if it is missing or damaged."""
+    try:
+        with path.open("rb") as file:
+            return dict(np.load(file))
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile):
+        return None

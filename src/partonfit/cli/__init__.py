@@ -1,1 +1,43 @@
-"""The command line."""
+"""The command line. Each command is a thin call of a public function."""
+
+import sys
+import warnings
+
+import typer
+
+from partonfit import progress
+from partonfit.cli import data, fit, predict, theory
+from partonfit.cli.display import show_progress, show_warning
+from partonfit.cli.options import Version
+from partonfit.errors import PartonfitError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(fit.fit)
+app.command()(predict.predict)
+app.command()(predict.chi2)
+app.add_typer(data.app, name="data")
+app.add_typer(theory.app, name="theory")
+
+
+@app.callback()
+def _options(version: Version = False) -> None:
+    """Fit the proton's parton distribution functions."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command. A user's mistake ends with one message and the exit status 2."""
+    shown = progress.display.set(show_progress)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = show_warning
+            app(arguments, prog_name="partonfit")
+    except (PartonfitError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)
+    finally:
+        progress.display.reset(shown)

@@ -18,7 +18,8 @@ from numpy.typing import DTypeLike
 from partonfit.inference.forms import Forms, Layout
 from partonfit.inference.likelihood import Constraint, Likelihood
 from partonfit.inference.predictor import Coordinates, Predictor, design_matrix, is_linear
-from partonfit.qcd.flavours import EVOLUTION, PARTONS, TO_EVOLUTION
+from partonfit.pdfs.rough import rough_protons
+from partonfit.qcd.flavours import EVOLUTION
 
 RANK = 64
 """Number of directions in which the curvature is kept."""
@@ -70,7 +71,8 @@ class Expander(eqx.Module):
         data = Predictor.of(layout.tables, coordinates, dtype)
         tables = [constraint.table for constraint in linear_first(likelihood.constraints)]
         flat = design_matrix([table for table in tables if is_linear(table)], coordinates)
-        probes = _rough_protons(coordinates).astype(dtype)
+        protons = np.linalg.pinv(coordinates.span) @ rough_protons(coordinates.x, 5)
+        probes = protons.reshape(len(protons), -1).astype(dtype)
         directions = duals = np.zeros((coordinates.size, 0))
         if rank:
             fisher = _information(likelihood, layout, np.asarray(_jacobians(data, probes)))
@@ -144,21 +146,6 @@ class Expander(eqx.Module):
             return local.gradient[0] + shared + force[len(flat) :] @ local.jacobian
 
         return chi2, values, gradient
-
-
-def _rough_protons(coordinates: Coordinates, count: int = 5) -> np.ndarray:
-    """Return [count, f]: a proton of about the right shape, then variations of it."""
-    x, rng = coordinates.x, np.random.default_rng(0)
-    shapes = dict.fromkeys(("ubar", "dbar", "sbar"), (0.15, -0.15, 7.0))
-    shapes |= {"u": (3.6, 0.7, 3.1), "d": (2.1, 0.7, 4.1), "g": (2.0, 0.0, 5.0)}
-    xf = np.zeros((count, 14, len(x)))
-    for parton, (size, small, large) in shapes.items():
-        a, b, c = rng.normal(size=(3, count, 1)) * (np.arange(count) > 0)[:, None]
-        power = x ** (small + 0.03 * b) * (1 - x) ** (large + 0.7 * c)
-        xf[:, PARTONS.index(parton)] = size * np.exp(0.15 * a) * power
-    for quark in "uds":
-        xf[:, PARTONS.index(quark)] += xf[:, PARTONS.index(f"{quark}bar")]
-    return (np.linalg.pinv(coordinates.span) @ TO_EVOLUTION @ xf).reshape(count, -1)
 
 
 def _smooth_steps(coordinates: Coordinates) -> np.ndarray:

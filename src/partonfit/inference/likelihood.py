@@ -43,7 +43,8 @@ class Likelihood:
     """Exact and stateless. It knows nothing of models; `dataclasses.replace` varies it."""
 
     measurements: tuple[Measurement, ...]
-    tables: tuple[FKTable, ...]
+    tables: tuple[FKTable, ...] = ()
+    """One for each measurement. A χ² of given predictions needs none."""
     constraints: tuple[Constraint, ...] = ()
     t0: np.ndarray | None = None
     """[point]: the predictions that multiplicative errors scale with, or None for the data."""
@@ -88,7 +89,7 @@ class Likelihood:
         theory = self.theory_covariance
         part = Likelihood(
             tuple(self.measurements[i] for i in datasets),
-            tuple(self.tables[i] for i in datasets),
+            tuple(self.tables[i] for i in datasets if self.tables),
             self.constraints,
             None if self.t0 is None else self.t0[points],
             None if theory is None else theory[np.ix_(points, points)],

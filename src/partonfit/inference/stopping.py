@@ -1,7 +1,7 @@
 """NNPDF's penalties, their schedule, and its rule for choosing a replica's best epoch."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -24,6 +24,12 @@ def growth(rule: Multiplier, maxlambda: float, epochs: int) -> tuple[float, floa
         return rule.initial or maxlambda / rule.multiplier**periods, rule.multiplier
     initial = rule.initial or 1.0
     return initial, (maxlambda / initial) ** (1 / periods)
+
+
+def positivity_terms(scaled: Any) -> Any:
+    """Return ELU(-λT) from λT, a NumPy or JAX array."""
+    xp = scaled.__array_namespace__()
+    return xp.where(scaled < 0, -scaled, _ELU_SLOPE * (xp.exp(-abs(scaled)) - 1))
 
 
 class Best(NamedTuple):
@@ -85,7 +91,7 @@ class Schedule(NamedTuple):
 
     def positivity(self, values: Array) -> tuple[Array, Array]:
         """Return the total positivity penalty at the first multipliers, and whether it passes."""
-        terms = self.sets @ jax.nn.elu(-self.initial * values, _ELU_SLOPE)
+        terms = self.sets @ positivity_terms(self.initial * values)
         return terms.sum(), (terms < self.threshold_positivity).all()
 
     def review(

@@ -1,0 +1,5 @@
+"""`python -m partonfit`."""
+
+from partonfit.cli import main
+
+main()

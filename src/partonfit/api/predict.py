@@ -1,0 +1,101 @@
+"""A PDF set against a card's data."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from partonfit.api.fit import Overrides
+from partonfit.cards import CardSource, load_card
+from partonfit.csvfile import write_csv
+from partonfit.inference.likelihood import Likelihood
+from partonfit.pdfs.ensemble import Ensemble
+from partonfit.runs.problem import as_ensemble, load_problem
+
+PdfSource = Ensemble | str | Path
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """One entry for each point that passes the cuts."""
+
+    theory: str
+    """Where the tables came from."""
+    dataset: np.ndarray
+    index: np.ndarray
+    """The point's position before cuts, from 0."""
+    data: np.ndarray
+    members: np.ndarray
+    """[member, point]"""
+    pdf_error: np.ndarray
+
+    COLUMNS = ("dataset", "index", "data", "prediction", "pdf_error")
+
+    @property
+    def prediction(self) -> np.ndarray:
+        """Member 0."""
+        return self.members[0]
+
+    @property
+    def rows(self) -> list[tuple[object, ...]]:
+        return list(zip(*(getattr(self, name).tolist() for name in self.COLUMNS), strict=True))
+
+    def to_csv(self, path: str | Path) -> None:
+        write_csv(Path(path), self.COLUMNS, self.rows)
+
+
+class Chi2Row(NamedTuple):
+    dataset: str
+    ndata: int
+    chi2_per_point: float
+    t0_chi2_per_point: float
+
+
+@dataclass(frozen=True)
+class Chi2Table:
+    """Member 0's χ², with the experimental covariance and with the one that a fit would use."""
+
+    theory: str
+    """Where the tables came from."""
+    t0: str
+    """The set behind the t0 covariance."""
+    rows: tuple[Chi2Row, ...]
+    """Each dataset, then `TOTAL`, which counts the correlations between datasets too."""
+
+    @property
+    def total(self) -> Chi2Row:
+        return self.rows[-1]
+
+    def to_csv(self, path: str | Path) -> None:
+        write_csv(Path(path), Chi2Row._fields, self.rows)
+
+
+def predict(card: CardSource, pdf: PdfSource, *, overrides: Overrides = ()) -> Predictions:
+    """Predict a card's data with every member of a set."""
+    checked, ensemble = load_card(card, overrides), as_ensemble(pdf)
+    problem = load_problem(checked, to_fit=False)
+    measurements = problem.likelihood.measurements
+    members = problem.predict(ensemble)
+    return Predictions(
+        problem.theory.label,
+        np.repeat([m.name for m in measurements], [m.ndata for m in measurements]),
+        np.concatenate([m.index for m in measurements]),
+        problem.likelihood.central,
+        members,
+        ensemble.error(members),
+    )
+
+
+def chi2(card: CardSource, pdf: PdfSource, *, overrides: Overrides = ()) -> Chi2Table:
+    """Compare member 0 of a set with a card's data. It also serves as t0, if the card has none."""
+    checked, ensemble = load_card(card, overrides), as_ensemble(pdf, central_only=True)
+    problem = load_problem(checked, to_fit=False)
+    central = problem.predict(ensemble.member(0))[0]
+    measurements = problem.likelihood.measurements
+    both = Likelihood(measurements), problem.with_t0(problem.t0() if checked.t0 else central)
+    sizes = np.array([*(m.ndata for m in measurements), len(central)])
+    columns = [np.append(c.chi2_by_dataset(central), c.chi2(central)) / sizes for c in both]
+    names = [*(m.name for m in measurements), "TOTAL"]
+    rows = map(Chi2Row, names, sizes.tolist(), *(column.tolist() for column in columns))
+    return Chi2Table(problem.theory.label, checked.t0 or ensemble.name, tuple(rows))

@@ -1,0 +1,35 @@
+"""`partonfit data`."""
+
+from typing import Annotated
+
+import typer
+
+import partonfit
+from partonfit.cli.display import show_table
+
+app = typer.Typer(help="The measurements that a card can name.", no_args_is_help=True)
+
+
+@app.command("list")
+def list_datasets(
+    words: Annotated[str, typer.Argument(help="Keep names or processes that contain this.")] = "",
+) -> None:
+    """List the datasets."""
+    entries = [e for e in partonfit.catalogue() if words.upper() in f"{e.name} {e.process}".upper()]
+    rows = [(e.name, e.process, e.size, ", ".join(e.variants)) for e in entries]
+    show_table(("dataset", "process", "points", "variants"), rows)
+
+
+@app.command()
+def show(
+    name: Annotated[str, typer.Argument(help="A name from `partonfit data list`.")],
+    variant: Annotated[str | None, typer.Option(help="One of its variants.")] = None,
+) -> None:
+    """Describe a dataset, and list its points before cuts."""
+    entry = partonfit.describe(name)
+    print(f"{entry.name}: {entry.description}")
+    print(f"Process: {entry.process}\nPoints: {entry.size}\nSource: {entry.url}")
+    print(f"Variants: {', '.join(entry.variants) or 'none'}\n")
+    m = partonfit.load_measurement(partonfit.DatasetSpec(dataset=name, variant=variant))
+    columns = {"index": m.index, **m.kinematics, "value": m.central, "error": m.total_error}
+    show_table(list(columns), zip(*(column.tolist() for column in columns.values()), strict=True))

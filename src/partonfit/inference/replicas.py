@@ -1,0 +1,178 @@
+"""The Monte Carlo method: train replicas, in their order, until enough pass the vetoes."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import jax
+import numpy as np
+
+from partonfit import progress
+from partonfit.cache import Arrays
+from partonfit.data import Sampler, SamplingSettings
+from partonfit.errors import PartonfitError
+from partonfit.inference.forms import Reducer
+from partonfit.inference.likelihood import Likelihood
+from partonfit.inference.outcome import Outcome, Store, with_mean
+from partonfit.inference.selection import Judge, Verdict, vetoes
+from partonfit.inference.settings import ReplicaSettings
+from partonfit.inference.trainer import Job, Trained, Trainer
+from partonfit.models.base import Model, stack
+from partonfit.pdfs.uncertainty import ErrorRule
+
+_ENOUGH_TO_JUDGE = 20
+"""With so many replicas trained, a fit ends if most of them are vetoed."""
+
+
+@dataclass(eq=False)
+class ReplicaFit:
+    """One ensemble in the making. Replica k depends on `seed` and k alone."""
+
+    likelihood: Likelihood
+    sampler: Sampler
+    seed: int
+    store: Store = field(default_factory=dict)
+    reducer: Reducer | None = None
+    """To fit other points than the trainer's own."""
+    trained: dict[int, Trained] = field(default_factory=dict)
+    verdicts: list[Verdict] = field(default_factory=list)
+    """Of replicas 1, 2, ..., as are `reasons`."""
+    reasons: list[str] = field(default_factory=list)
+    seconds: float = 0.0
+
+    def job(self, trainer: Trainer, number: int) -> Job:
+        return trainer.job(self.seed, number, self.sampler.draw(self.seed, number), self.reducer)
+
+    def members(self, n: int) -> list[Trained]:
+        """Return the first `n` replicas that have no veto."""
+        return [self.trained[i] for i, reason in enumerate(self.reasons, 1) if not reason][:n]
+
+    def recall(self, trainer: Trainer, number: int) -> bool:
+        """Take a replica from the store, if it is there."""
+        if (arrays := self.store.get(replica_name(number))) is None:
+            return False
+        self.trained[number] = _from_arrays(self.job(trainer, number), arrays)
+        self.seconds += float(arrays["seconds"])
+        return True
+
+    def keep(self, replica: Trained, seconds: float) -> None:
+        self.store[replica_name(replica.job.number)] = _to_arrays(replica, seconds)
+        self.trained[replica.job.number] = replica
+        self.seconds += seconds
+
+
+def replica_name(number: int) -> str:
+    """Name a replica in a store."""
+    return f"replica_{number:05d}"
+
+
+def _to_arrays(replica: Trained, seconds: float) -> Arrays:
+    leaves = jax.tree.leaves_with_path(replica.parameters)
+    named = {jax.tree_util.keystr(path, simple=True, separator="."): leaf for path, leaf in leaves}
+    rest = {
+        name: getattr(replica, name) for name in ("best_epoch", "epochs", "curve", "worst_error")
+    }
+    values = named | rest | {"data": replica.job.data, "mask": replica.job.mask, "seconds": seconds}
+    return {name: np.asarray(value) for name, value in values.items()}
+
+
+def _from_arrays(job: Job, arrays: Arrays) -> Trained:
+    parameters = jax.tree.map_with_path(
+        lambda path, _: arrays[jax.tree_util.keystr(path, simple=True, separator=".")], job.start
+    )
+    epochs = int(arrays["best_epoch"]), int(arrays["epochs"])
+    return Trained(job, parameters, *epochs, arrays["curve"], float(arrays["worst_error"]))
+
+
+def train_numbers(trainer: Trainer, wanted: Sequence[tuple[ReplicaFit, int]]) -> None:
+    """Train the numbered replicas of any fits, in shared batches, unless they are stored."""
+    missing = [(fit, k) for fit, k in wanted if not fit.recall(trainer, k)]
+    owners: dict[Job, ReplicaFit] = {}
+    clock = time.perf_counter()
+
+    def jobs() -> Iterator[Job]:
+        for fit, number in missing:
+            owners[job := fit.job(trainer, number)] = fit
+            yield job
+
+    with progress.task("Training replicas", len(missing)) as advance:
+
+        def finished(replica: Trained) -> None:
+            nonlocal clock
+            start, clock = clock, time.perf_counter()
+            owners.pop(replica.job).keep(replica, clock - start)
+            advance(1)
+
+        trainer.train(jobs(), finished)
+
+
+def complete(
+    trainer: Trainer, judge: Judge, settings: ReplicaSettings, fits: Sequence[ReplicaFit]
+) -> None:
+    """Train and replace replicas until every fit has its `settings.n` members."""
+    while short := {fit: k for fit in fits if (k := settings.n - len(fit.members(settings.n)))}:
+        numbers = {f: range(len(f.verdicts) + 1, len(f.verdicts) + k + 1) for f, k in short.items()}
+        train_numbers(trainer, [(fit, k) for fit, wanted in numbers.items() for k in wanted])
+        for fit, wanted in numbers.items():
+            fit.verdicts += judge([fit.trained[k] for k in wanted], fit.likelihood)
+            fit.reasons = vetoes(fit.verdicts, settings.vetoes)
+            _refuse_if_hopeless(fit.reasons, settings.n)
+
+
+def _refuse_if_hopeless(reasons: list[str], n: int) -> None:
+    counts = Counter(reason for reason in reasons if reason)
+    passed = len(reasons) - counts.total()
+    if passed < n and len(reasons) >= _ENOUGH_TO_JUDGE and counts.total() > passed:
+        raise PartonfitError(
+            f"{counts.total()} of {len(reasons)} replicas were vetoed: "
+            + "; ".join(f"{reason} ({count})" for reason, count in counts.most_common())
+            + ". Raise method.epochs if training was cut short. Otherwise look for a dataset that "
+            "the theory cannot describe (`partonfit chi2`), or relax the threshold in `method`."
+        )
+
+
+def outcome_of(fit: ReplicaFit, model: Model, n: int) -> Outcome:
+    """Return the members of a complete fit, with the record of every replica trained."""
+    members = fit.members(n)
+    parameters = stack([member.parameters for member in members])
+    replicas = [fit.trained[k] for k in range(1, len(fit.verdicts) + 1)]
+    position = {member.job.number: i for i, member in enumerate(members, 1)}
+    curves = np.full((len(replicas), max(len(r.curve) for r in replicas), 3), np.nan, np.float32)
+    for curve, replica in zip(curves, replicas, strict=True):
+        curve[: len(replica.curve)] = replica.curve
+    arrays = {
+        "replica_member": np.array([position.get(r.job.number, 0) for r in replicas]),
+        "replica_veto": np.array(fit.reasons),
+        "replica_best_epoch": np.array([r.best_epoch for r in replicas]),
+        "replica_epochs": np.array([r.epochs for r in replicas]),
+        "replica_chi2": np.array([(*v.sides, v.chi2) for v in fit.verdicts]),
+        "replica_curves": curves,
+    }
+    summary = {
+        "seconds": fit.seconds,
+        "replica_epochs": sum(r.epochs for r in replicas),
+        "replicas_trained": len(replicas),
+        "vetoes": dict(Counter(reason for reason in fit.reasons if reason)),
+        "worst_training_chi2_error": max(member.worst_error for member in members),
+    }
+    return Outcome(lambda x: with_mean(model.tabulate(x)(parameters)), ErrorRule(), arrays, summary)
+
+
+def fit_replicas(
+    model: Model,
+    likelihood: Likelihood,
+    settings: ReplicaSettings,
+    sampling: SamplingSettings,
+    seed: int,
+    store: Store,
+) -> Outcome:
+    """Return `settings.n` members."""
+    sampler = Sampler(
+        likelihood.measurements, sampling, likelihood.t0, likelihood.theory_covariance
+    )
+    fit = ReplicaFit(likelihood, sampler, seed, store)
+    complete(
+        Trainer(model, likelihood, settings), Judge(model, likelihood, settings), settings, [fit]
+    )
+    return outcome_of(fit, model, settings.n)

@@ -1,0 +1,100 @@
+"""Which trained replicas become members: NNPDF's postfit, on exact float64 numbers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from partonfit.inference.likelihood import Likelihood, nodes_of, predict
+from partonfit.inference.settings import ReplicaSettings, Vetoes
+from partonfit.inference.stopping import growth, positivity_terms
+from partonfit.inference.trainer import Trained
+from partonfit.models.base import Model, stack
+from partonfit.pdfs import statistics
+
+_CHUNK = 128
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    """One replica, judged alone."""
+
+    failure: str
+    """Why it cannot be a member, or empty."""
+    chi2: float
+    """Per point, against the data without noise."""
+    sides: np.ndarray
+    """Training and validation χ² per point; NaN for an empty side."""
+    arc_lengths: np.ndarray
+
+
+class Judge:
+    """Evaluates trained replicas on the full tables."""
+
+    def __init__(self, model: Model, likelihood: Likelihood, settings: ReplicaSettings) -> None:
+        self._settings = settings
+        probes = (nodes_of(likelihood.all_tables), statistics.ARC_X, statistics.INTEGRABILITY_X)
+        self._x = np.unique(np.concatenate(probes))
+        self._tabulated = model.tabulate(self._x)
+
+    def __call__(self, replicas: Sequence[Trained], likelihood: Likelihood) -> list[Verdict]:
+        """`likelihood` holds the data without noise, and the tables that the judge was made for."""
+        chunks = (replicas[i : i + _CHUNK] for i in range(0, len(replicas), _CHUNK))
+        with np.errstate(all="ignore"):  # A diverged replica is reported, by its verdict.
+            return [verdict for chunk in chunks for verdict in self._judge(chunk, likelihood)]
+
+    def _judge(self, replicas: Sequence[Trained], likelihood: Likelihood) -> list[Verdict]:
+        xf = self._tabulated(stack([replica.parameters for replica in replicas]))
+
+        def xf_at(x: np.ndarray) -> np.ndarray:
+            return xf[..., np.searchsorted(self._x, x)]
+
+        predictions = predict(likelihood.tables, xf_at)
+        chi2 = likelihood.chi2(predictions) / likelihood.ndata
+        arcs = statistics.arc_lengths(xf_at(statistics.ARC_X))
+        tails = statistics.integrability(xf_at(statistics.INTEGRABILITY_X)).max(axis=1)
+        settings, negative = self._settings, {}
+        for c in likelihood.constraints:
+            if c.positive:
+                initial, _ = growth(settings.positivity, c.maxlambda, settings.epochs)
+                terms = positivity_terms(initial * predict([c.table], xf_at))
+                negative[c.name] = terms.sum(axis=1) >= settings.positivity_threshold
+
+        verdicts = []
+        for i, replica in enumerate(replicas):
+            job, split = replica.job, replica.job.reducer.split
+            counts = split.counts(job.mask)
+            sides = split.chi2(job.mask, predictions[i] - job.data) / np.where(
+                counts, counts, np.nan
+            )
+            watched = sides[1] if counts[1] else sides[0]
+            if not np.isfinite([chi2[i], watched, *arcs[i]]).all():
+                failure = "diverged"
+            elif not replica.best_epoch and not watched < settings.threshold_chi2:
+                failure = f"validation χ²/N never fell below {settings.threshold_chi2:g}"
+            elif sets := [name for name, failed in negative.items() if failed[i]]:
+                failure = f"positivity of {sets[0]}"
+            elif not replica.best_epoch:
+                failure = "no acceptable epoch"
+            elif tails[i] > (settings.vetoes.integrability or np.inf):
+                failure = "integrability"
+            else:
+                failure = ""
+            verdicts.append(Verdict(failure, chi2[i], sides, arcs[i]))
+        return verdicts
+
+
+def vetoes(verdicts: Sequence[Verdict], rules: Vetoes) -> list[str]:
+    """Return each replica's veto, or an empty text. Outliers go until none is left."""
+    reasons = [verdict.failure for verdict in verdicts]
+    values = np.array([[verdict.chi2, *verdict.arc_lengths] for verdict in verdicts])
+    labels = ["χ²", *(f"arc length of {name}" for name in statistics.ARC_FLAVOURS)]
+    while rules.sigma and len(alive := np.flatnonzero([not reason for reason in reasons])) > 1:
+        limit = values[alive].mean(axis=0) + rules.sigma * values[alive].std(axis=0)
+        above = values[alive] > limit * (1 + 1e-12)
+        if not above.any():
+            break
+        for i, row in zip(alive, above, strict=True):
+            if row.any():
+                reasons[i] = f"{labels[row.argmax()]} is an outlier"
+    return reasons

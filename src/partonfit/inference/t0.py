@@ -1,0 +1,50 @@
+"""The t0 predictions of a card that names no t0 set, from quick fits (arXiv:0912.2276)."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from partonfit import progress
+from partonfit.errors import PartonfitError, warn
+from partonfit.inference.likelihood import Likelihood, nodes_of, predict
+from partonfit.inference.settings import ReplicaSettings
+from partonfit.inference.trainer import Trained, Trainer
+from partonfit.models.base import stack
+from partonfit.models.neural import NeuralModel
+from partonfit.models.settings import NeuralSettings
+
+MAX_ITERATIONS = 6
+STABLE = 0.003
+"""t0 is stable once its last change moves the χ² per point by less than this share."""
+_QUICK = ReplicaSettings(n=16, epochs=2500, patience=1, fraction=1)
+
+
+def iterate_t0(likelihood: Likelihood, fitted_charm: bool) -> np.ndarray:
+    """Return [point]. It is the same for every model, method and seed of a card."""
+    model = NeuralModel(NeuralSettings(basis="EVOL" if fitted_charm else "NN31PC"))
+    tabulated = model.tabulate(np.unique(nodes_of(likelihood.tables)))
+    current = replace(likelihood, t0=None)
+    with progress.task("Iterating t0") as advance:
+        for _ in range(MAX_ITERATIONS):
+            trainer = Trainer(model, current, _QUICK)
+            done: list[Trained] = []
+            trainer.train(
+                (trainer.job(0, k, current.central) for k in range(_QUICK.n)), done.append
+            )
+            xf = tabulated(stack([replica.parameters for replica in done]))
+            t0 = _median(likelihood, xf)
+            previous, current = current, replace(likelihood, t0=t0)
+            advance(1)
+            old, new = previous.chi2(t0), current.chi2(t0)
+            if previous.t0 is not None and abs(new - old) <= STABLE * max(new, likelihood.ndata):
+                return t0
+    warn(f"t0 still moved after {MAX_ITERATIONS} quick fits. Name a PDF set as the card's t0.")
+    return t0
+
+
+def _median(likelihood: Likelihood, xf: np.ndarray) -> np.ndarray:
+    predictions = predict(likelihood.tables, lambda x: xf)
+    finite = predictions[np.isfinite(predictions).all(axis=1)]
+    if not len(finite):
+        raise PartonfitError("The quick fits for t0 diverged. Name a PDF set as the card's t0.")
+    return np.median(finite, axis=0)

@@ -1,0 +1,110 @@
+"""Explain what is wrong with a dataset, before a fit depends on it."""
+
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from partonfit.cards import Card, CardSource, load_card
+from partonfit.data import Conditions, DatasetSpec, Measurement, blocks, load_measurement
+from partonfit.data.commondata import datasets_in
+from partonfit.data.covariances import source_labels
+from partonfit.data.cuts import after_cuts
+from partonfit.data.measurement import UNCORRELATED, WITHIN_DATASET
+from partonfit.data.settings import CutSettings
+from partonfit.errors import PartonfitError, PartonfitWarning
+from partonfit.runs.theories import open_theory
+from partonfit.theory.grids_checks import flag_off_scale
+from partonfit.theory.own import with_tables
+
+
+@dataclass(frozen=True)
+class DataCheck:
+    """The verdict on one dataset."""
+
+    name: str
+    summary: str
+    """How it was read: its points, variables and uncertainties."""
+    problems: tuple[str, ...]
+    """What would stop a fit."""
+    notes: tuple[str, ...]
+    """What is allowed, but often a mistake."""
+
+
+def _summary(m: Measurement) -> str:
+    alone, within = (np.isin(m.correlation, kinds) for kinds in (UNCORRELATED, WITHIN_DATASET))
+    return (
+        f"{m.ndata} of {m.size} points pass the cuts; "
+        f"variables: {', '.join(m.kinematics) or 'none'}; "
+        f"systematics: {alone.sum()} uncorrelated, {within.sum()} correlated, "
+        f"{(~alone & ~within).sum()} shared, {m.multiplicative.sum()} multiplicative in all"
+    )
+
+
+def _notes(m: Measurement, others: Sequence[Measurement]) -> Iterator[str]:
+    if np.median(m.total_error - np.abs(m.central)) > 0:
+        yield "Most uncertainties exceed their values. Are they in percent?"
+    points = np.column_stack([m.central, m.stat, *m.kinematics.values()])
+    if repeats := len(points) - len(np.unique(points, axis=0)):
+        yield f"{repeats} of its points repeat others exactly, and so count twice."
+    if idle := m.source_names[~m.systematics.any(axis=0)].tolist():
+        yield f"These uncertainties are zero at every kept point: {', '.join(idle[:10])}."
+    uses = Counter(label for each in others for label in set(source_labels(each)))
+    lonely = [label for label in source_labels(m) if "\n" not in label and uses[label] == 1]
+    if lonely and len(others) > 1:
+        yield f"No other dataset of the card shares: {', '.join(lonely[:10])}."
+
+
+def _own_files(source: CardSource) -> list[DatasetSpec]:
+    """List the datasets of a CSV table or a commondata folder; a card has none."""
+    path = Path(source) if isinstance(source, str | Path) else Path("card.yaml")
+    if path.suffix.lower() in (".csv", ".tsv", ".txt"):
+        return [DatasetSpec(dataset=re.sub(r"[^\w.+-]", "_", path.stem), path=path)]
+    return datasets_in(path) if (path / "metadata.yaml").is_file() else []
+
+
+def _tried(m: Measurement, card: Card | None) -> tuple[Measurement, list[str]]:
+    """Do with a dataset what a fit would. Return it as the fit sees it, and the fit's warnings."""
+    if not m.ndata:
+        raise PartonfitError("The cuts leave no point.")
+    with warnings.catch_warnings(record=True, action="always", category=PartonfitWarning) as caught:
+        if card:
+            theory = open_theory(card.theory)
+            (m,), (table,) = with_tables(
+                card.data, [m], theory.source, lambda ms: theory.tables(ms)[0]
+            )
+            flag_off_scale(m, table)
+        blocks([m])
+    return m, [str(each.message) for each in caught or () if each.category is PartonfitWarning]
+
+
+def check_data(source: CardSource, overrides: Sequence[str] = ()) -> list[DataCheck]:
+    """Check a CSV table, a commondata folder, or every dataset of a card with its theory."""
+    specs: Sequence[DatasetSpec] = _own_files(source)
+    card, cuts, conditions = None, CutSettings(), Conditions()
+    if not specs:
+        card = load_card(source, overrides)
+        specs, cuts, conditions = card.data, card.cuts, open_theory(card.theory).conditions
+
+    read, warned, problems = {}, {}, {}
+    for spec in specs:
+        try:
+            read[spec] = after_cuts(load_measurement(spec), spec, cuts, conditions)
+            read[spec], warned[spec] = _tried(read[spec], card)
+        except PartonfitError as error:
+            problems[spec] = (str(error),)
+    for spec, notes in warned.items():
+        notes += _notes(read[spec], list(read.values()) if card else []) if spec.path else []
+    return [
+        DataCheck(
+            name=spec.dataset + (f" ({spec.variant})" if spec.variant else ""),
+            summary=_summary(read[spec]) if spec in read else "",
+            problems=problems.get(spec, ()),
+            notes=tuple(warned.get(spec, ())),
+        )
+        for spec in specs
+    ]

@@ -1,0 +1,142 @@
+"""From a card to a run folder."""
+
+import time
+from collections.abc import Callable
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from partonfit.cache import digest
+from partonfit.cards import CARD_FILE, Card, dump_card
+from partonfit.errors import PartonfitError
+from partonfit.files import save_arrays
+from partonfit.inference.likelihood import Likelihood, nodes_of, predict
+from partonfit.inference.outcome import Outcome, Store
+from partonfit.pdfs.export import export
+from partonfit.pdfs.lhapdf import write_set
+from partonfit.qcd.xgrid import EXPORT_GRID
+from partonfit.runs import result
+from partonfit.runs.archive import pack_measurements
+from partonfit.runs.folder import check_free, claim, remove, write_json, write_text
+from partonfit.runs.methods import build_model, solve
+from partonfit.runs.problem import Problem, load_problem
+from partonfit.runs.result import Run, load_run
+from partonfit.theory.grids_checks import flag_off_scale
+
+_PACKAGES = ("partonfit", "jax", "numpy", "scipy", "nnpdf-data", "eko", "yadism", "pineappl")
+_FILES = (result.SUMMARY_FILE, result.REPORT_FILE, result.ARRAYS_FILE)
+PRODUCTS = (*_FILES, result.DATA_FILE, result.CONSTRAINTS_FILE, "lhapdf", "tables", "figures")
+
+
+def input_hashes(problem: Problem) -> dict[str, str]:
+    """Hash all that a member depends on. The number of members and the paths are left out."""
+    left_out: Any = dict.fromkeys(("description", "data", "theory", "t0"), True)
+    left_out["method"] = {"n"}
+    return {"card": digest(problem.card.model_dump_json(exclude=left_out)), **problem.hashes()}
+
+
+def frozen_likelihood(problem: Problem, store: Store) -> Likelihood:
+    """Return the likelihood of the fit, with the t0 predictions that the job first found."""
+    if (arrays := store.get("t0")) is None:
+        for pair in zip(problem.likelihood.measurements, problem.likelihood.tables, strict=True):
+            flag_off_scale(*pair)
+        store["t0"] = arrays = {"t0": problem.t0()}
+    return problem.with_t0(arrays["t0"])
+
+
+def run_fit(card: Card, folder: Path, report: Callable[[Run], object], *, overwrite: bool) -> Run:
+    """Fit, or finish what an earlier call began. A finished fit of this card stays as it is."""
+    start = time.perf_counter()
+    check_free(folder)
+    problem = load_problem(card)
+    model = build_model(problem)
+    hashes = input_hashes(problem)
+    with claim(folder, hashes, PRODUCTS, overwrite=overwrite) as store:
+        if (run := _finished(folder, card)) is not None:
+            return run
+        likelihood = frozen_likelihood(problem, store)
+        if not (folder / result.SUMMARY_FILE).is_file():
+            write_text(folder / CARD_FILE, dump_card(card))
+        outcome = solve(card, model, likelihood, store)
+        run = _save(folder, problem, likelihood, outcome, hashes)
+        report(run)
+        run.summary["seconds"]["total"] = max(
+            time.perf_counter() - start, outcome.summary["seconds"]
+        )
+        write_json(folder / result.SUMMARY_FILE, run.summary)
+    return run
+
+
+def _finished(folder: Path, card: Card) -> Run | None:
+    """Return the folder's run if nothing is left to do. Its inputs are known to be the card's."""
+    if not (folder / result.SUMMARY_FILE).is_file():
+        return None
+    run = load_run(folder)
+    had, wanted = (getattr(c.method, "n", 0) for c in (run.card, card))
+    if wanted < had:
+        raise PartonfitError(
+            f"{folder} holds {had} members, more than the {wanted} asked for. Name a new folder "
+            "with -o, or replace that run with --overwrite."
+        )
+    whole = all((folder / name).exists() for name in (*_FILES, "lhapdf"))
+    same = wanted == had and card.description == run.card.description
+    return run if whole and same else None
+
+
+def _save(
+    folder: Path, problem: Problem, likelihood: Likelihood, outcome: Outcome, hashes: dict[str, str]
+) -> Run:
+    """Write everything but the report. The summary comes last, and marks the rest as whole."""
+    card, name = problem.card, folder.resolve().name
+    x = np.unique(np.concatenate([nodes_of(likelihood.all_tables), EXPORT_GRID.nodes]))
+    xf = outcome.xf_at(x)
+
+    def xf_at(nodes: np.ndarray) -> np.ndarray:
+        return xf[..., np.searchsorted(x, nodes)]
+
+    arrays = {
+        "x": EXPORT_GRID.nodes,
+        "xf": xf_at(EXPORT_GRID.nodes),
+        "predictions": predict(likelihood.tables, xf_at),
+        "constraints": predict([c.table for c in likelihood.constraints], xf_at),
+        "t0": likelihood.t0,
+        "theory_covariance": likelihood.theory_covariance,
+    }
+    settings = problem.theory.settings
+    ensemble = export(
+        xf_at(EXPORT_GRID.nodes), settings, outcome.rule, name=name, description=card.description
+    )
+    central = predict(likelihood.tables, lambda nodes: xf_at(nodes)[:1])[0]
+    summary = {
+        "format": result.FORMAT,
+        "description": card.description,
+        "model": card.model.kind,
+        "method": card.method.kind,
+        "theory": problem.theory.label,
+        "t0": card.t0 or "iterated",
+        "ndata": likelihood.ndata,
+        "members": len(xf) - 1,
+        "chi2_per_point": float(Likelihood(likelihood.measurements).chi2(central))
+        / likelihood.ndata,
+        "t0_chi2_per_point": float(likelihood.chi2(central)) / likelihood.ndata,
+        "replica_epochs": 0,
+        **outcome.summary,
+        "seconds": dict.fromkeys(("total", "training"), outcome.summary["seconds"]),
+        "versions": {package: version(package) for package in _PACKAGES},
+        "hashes": hashes,
+    }
+    for stale in (result.SUMMARY_FILE, result.REPORT_FILE):
+        remove(folder / stale)
+    write_text(folder / CARD_FILE, dump_card(card))
+    present = {key: value for key, value in arrays.items() if value is not None}
+    save_arrays(folder / result.ARRAYS_FILE, present | outcome.arrays)
+    save_arrays(folder / result.DATA_FILE, pack_measurements(likelihood.measurements))
+    save_arrays(folder / result.CONSTRAINTS_FILE, pack_measurements(problem.constrained))
+    remove(folder / "lhapdf")
+    write_set(ensemble, folder / "lhapdf" / name)
+    write_json(folder / result.SUMMARY_FILE, summary)
+    run = load_run(folder)
+    vars(run).update(ensemble=ensemble, card=card)
+    return run

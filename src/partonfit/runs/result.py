@@ -1,0 +1,90 @@
+"""A finished fit, read from its folder alone."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from partonfit.cache import Arrays
+from partonfit.cards import CARD_FILE, Card, load_card
+from partonfit.data import Measurement
+from partonfit.errors import PartonfitError
+from partonfit.files import load_arrays
+from partonfit.inference.likelihood import Likelihood
+from partonfit.pdfs.ensemble import Ensemble
+from partonfit.pdfs.lhapdf import load_set
+from partonfit.runs.archive import unpack_measurements
+from partonfit.runs.folder import read_json
+
+FORMAT = 1
+SUMMARY_FILE = "summary.json"
+ARRAYS_FILE = "fit.npz"
+DATA_FILE = "data.npz"
+CONSTRAINTS_FILE = "constraints.npz"
+REPORT_FILE = "report.html"
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """A run folder. Its parts are read when they are first used."""
+
+    folder: Path
+    summary: dict[str, Any]
+
+    def __repr__(self) -> str:
+        s = self.summary
+        return f"<Run {self.folder}: {s['members']} members, χ²/N = {s['chi2_per_point']:.3f}>"
+
+    @cached_property
+    def card(self) -> Card:
+        return load_card(self.folder / CARD_FILE)
+
+    @cached_property
+    def ensemble(self) -> Ensemble:
+        return load_set(self.folder)
+
+    @cached_property
+    def arrays(self) -> Arrays:
+        """`predictions`, `constraints` and `xf`, each by member; `t0`; and the method's own."""
+        return self._read(ARRAYS_FILE)
+
+    @property
+    def predictions(self) -> np.ndarray:
+        """[member, point]"""
+        return self.arrays["predictions"]
+
+    @cached_property
+    def measurements(self) -> tuple[Measurement, ...]:
+        return unpack_measurements(self._read(DATA_FILE))
+
+    @cached_property
+    def constraints(self) -> tuple[Measurement, ...]:
+        """The positivity and integrability points, in the order of `arrays["constraints"]`."""
+        return unpack_measurements(self._read(CONSTRAINTS_FILE))
+
+    def likelihood(self, *, t0: bool = False) -> Likelihood:
+        """Return the data with the experimental covariance, or with that of the fit; no tables."""
+        if not t0:
+            return Likelihood(self.measurements)
+        arrays = self.arrays
+        return Likelihood(self.measurements, (), (), arrays["t0"], arrays.get("theory_covariance"))
+
+    def _read(self, name: str) -> Arrays:
+        if (arrays := load_arrays(self.folder / name)) is None:
+            raise PartonfitError(
+                f"{self.folder / name} is missing or damaged. Run the fit's command again."
+            )
+        return arrays
+
+
+def load_run(folder: str | Path) -> Run:
+    """Open a run folder."""
+    folder = Path(folder)
+    if not (folder / SUMMARY_FILE).is_file():
+        raise PartonfitError(f"{folder} is not a finished run: it has no {SUMMARY_FILE}.")
+    summary = read_json(folder / SUMMARY_FILE)
+    if summary.get("format") != FORMAT:
+        raise PartonfitError(f"{folder} has the format {summary.get('format')}. Upgrade partonfit.")
+    return Run(folder, summary)
