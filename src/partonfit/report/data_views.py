@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from partonfit import data
@@ -218,11 +217,6 @@ def _abscissa(m: Measurement) -> tuple[np.ndarray, str]:
     return m.index, style.shortened(f"point{order}")
 
 
-def _scale_to(ax: Axes, which: str, values: np.ndarray) -> None:
-    if values.min() > 0 and values.max() > 100 * values.min():
-        style.logarithmic(ax, which)
-
-
 def _dataset(m: Measurement, total: np.ndarray, alone: np.ndarray, sets: list[_Points]) -> Figure:
     figure, (values, pulls) = style.panels(2, size=(4.7, 1.9))
     x, label = _abscissa(m)
@@ -252,13 +246,13 @@ def _dataset(m: Measurement, total: np.ndarray, alone: np.ndarray, sets: list[_P
         at = x + step * style.offset(series, len(sets))
         style.error_bars(pulls, at, (p.shifted - m.central) / unit, p.error / unit, **look)
     pulls.axhline(0, color=style.GREY, linewidth=0.6)
-    _scale_to(values, "y", m.central)
+    style.scale_to(values, "y", m.central)
     values.set_ylabel("observable")
     pulls.set_ylabel("(shifted theory − data) / σ")
     for ax in (values, pulls):
         ax.set_xlabel(label)
         if x is not m.index:
-            _scale_to(ax, "x", x)
+            style.scale_to(ax, "x", x)
         elif m.ndata < 6:
             ax.set(xticks=x, xlim=(x[0] - 1, x[-1] + 1))
         else:

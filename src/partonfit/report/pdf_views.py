@@ -193,8 +193,7 @@ def grid(view: View, quantities: dict[str, list[Curves]], xlabel: str = "x") -> 
     entries: dict[str, Artist] = {}
     for ax, (name, sets) in zip(axes, quantities.items(), strict=True):
         ends = sets[0].x[[0, -1]]
-        if ends[1] > 10 * ends[0]:
-            style.logarithmic(ax, "x")
+        style.scale_to(ax, "x", ends)
         ax.set(xlim=ends, xlabel=xlabel, ylabel=view.label.format(name))
         entries |= {label: artist for artist, label in view.draw(ax, sets)}
     title = f"reference: {sets[0].name}" if view.relative and len(sets) > 1 else ""

@@ -113,6 +113,12 @@ def logarithmic(ax: Axes, which: str) -> None:
     axis.set_major_formatter(_decade)
 
 
+def scale_to(ax: Axes, which: str, values: np.ndarray) -> None:
+    """Make an axis logarithmic if its values are positive and span two decades."""
+    if values.min() > 0 and values.max() > 100 * values.min():
+        logarithmic(ax, which)
+
+
 def _decade(value: float, _: object) -> str:
     power = round(np.log10(value))
     if 0 <= power <= 2 or not np.isclose(value, 10.0**power, atol=0):

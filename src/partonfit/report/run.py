@@ -1,0 +1,77 @@
+"""The report of one fit."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from partonfit.cards import dump_card
+from partonfit.report.constraint_views import constraint_blocks
+from partonfit.report.data_views import Theory, data_section, quality_section
+from partonfit.report.page import Block, FigureFormat, Listing, Section, Table, cell, write_page
+from partonfit.report.pdf_views import luminosity_section, overview, pdf_section
+from partonfit.report.property_views import property_blocks
+from partonfit.report.replica_views import replica_blocks
+from partonfit.runs.result import Run
+
+_HEADLINE = {
+    "chi2_per_point": "χ²/N of member 0, experimental covariance",
+    "t0_chi2_per_point": "χ²/N of member 0, t0 covariance",
+    "ndata": "data points",
+    "members": "members",
+    "model": "model",
+    "method": "method",
+    "theory": "theory",
+    "t0": "t0 set",
+}
+
+
+def write_report(run: Run, figure_format: FigureFormat = "svg") -> Path:
+    """Write `report.html`, `figures/` and `tables/` in the run's folder."""
+    ensemble, likelihood = run.ensemble, run.likelihood(t0=True)
+    theories = [Theory(ensemble.name, ensemble.rule, run.predictions)]
+    headline = [(label, cell(run.summary[key])) for key, label in _HEADLINE.items()]
+    rest = {k: v for k, v in flattened(run.summary).items() if k not in _HEADLINE}
+    del rest["seconds.total"]  # It counts the drawing of this page.
+    record = [(key, cell(value)) for key, value in rest.items()]
+    sections = [
+        Section(
+            "Summary",
+            [Table("summary", "The fit.", ("quantity", "value"), headline), overview(ensemble)],
+        ),
+        quality_section(likelihood, theories),
+        pdf_section([ensemble]),
+        luminosity_section([ensemble]),
+        data_section(likelihood, theories),
+        Section("Method", method_blocks(run)),
+        Section("Properties", [*property_blocks([ensemble]), *constraint_blocks(run)]),
+        Section(
+            "Inputs",
+            [
+                Section("Card", [Listing(dump_card(run.card))]),
+                Section(
+                    "Record", [Table("record", "From summary.json.", ("key", "value"), record)]
+                ),
+            ],
+        ),
+    ]
+    return write_page(
+        run.folder,
+        f"Fit {ensemble.name}",
+        sections,
+        description=run.card.description,
+        figure_format=figure_format,
+    )
+
+
+def method_blocks(run: Run) -> list[Block]:
+    """Show what the run's method adds to its members."""
+    return replica_blocks(run.arrays)
+
+
+def flattened(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Turn nested mappings into one with keys such as `theory.alphas`."""
+    flat: dict[str, Any] = {}
+    for key, value in values.items():
+        path = f"{prefix}{key}"
+        flat |= flattened(value, f"{path}.") if isinstance(value, Mapping) else {path: value}
+    return flat
