@@ -110,16 +110,14 @@ def _matching(settings: TheorySettings, heavy: int, a: float, *, up: bool) -> np
     terms = matching_elements(2 * np.log(settings.ratios[heavy - 4]))[: settings.pto]
     terms = reexpand(terms, 1, heavy, settings.splitting_xi)
     terms = terms * (a ** np.arange(1, len(terms) + 1))[:, None, None, None]
-    unit = np.eye(5)
-    matrix = unit + terms.sum(axis=0)
-    if not up and settings.solution == "exact":
-        matrix = np.linalg.inv(matrix)
-    elif not up:
-        matrix = 2 * unit - matrix + (terms[0] @ terms[0] if len(terms) == 2 else 0)
+    change = terms.sum(axis=0)
+    if not up:
+        # The inverse is expanded: the exact one has a pole at large N, and so no x-space form.
+        change = (terms[0] @ terms[0] if len(terms) == 2 else 0) - change
 
     light, quark = np.abs(_PID) < heavy, np.abs(_PID) == heavy
     maps = np.zeros((5, 5, 14, 14))
     maps[:3, :3] = _couplings([_GLUON, light, quark])
     maps[3, 3] = np.diag(light) - maps[1, 1]
     maps[4, 4] = np.diag(quark) - maps[2, 2]
-    return np.eye(14) + np.tensordot(matrix - unit, maps, 2)
+    return np.eye(14) + np.tensordot(change, maps, 2)

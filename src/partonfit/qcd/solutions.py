@@ -3,11 +3,13 @@
 `gamma` is [order, ..., 2, 2] and `beta` has as many terms. Each solver returns [a, ..., 2, 2].
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.polynomial.polynomial import polyval
 
 _UNIT = np.eye(2)
-_STEP = 0.08
+_STEP = 0.04
 """Longest step of the exact solution in ln a."""
 
 
@@ -17,14 +19,14 @@ def truncated(gamma: np.ndarray, beta: np.ndarray, a0: float, a: np.ndarray) -> 
     for k, term in enumerate(gamma):
         r.append((term - sum(beta[j] * r[k - j] for j in range(1, k + 1))) / beta[0])
     modes = _modes(r[0])
-    u = [np.broadcast_to(_UNIT, r[0].shape)]
+    u: list[Any] = [np.broadcast_to(_UNIT, r[0].shape)]
     inverse = u[:]
     for k in range(1, len(gamma)):
         source = sum(r[j] @ u[k - j] for j in range(1, k + 1))
         u.append(sum(p @ source @ q / (k + rq - rp) for rp, p in modes for rq, q in modes))
         inverse.append(-sum(u[j] @ inverse[k - j] for j in range(1, k + 1)))
     a = a.reshape(-1, *[1] * r[0].ndim)
-    return sum(
+    parts = [
         (a / a0) ** value
         * sum(
             a**i * a0**j * (u[i] @ projector @ inverse[j])
@@ -32,7 +34,8 @@ def truncated(gamma: np.ndarray, beta: np.ndarray, a0: float, a: np.ndarray) -> 
             for j in range(len(u) - i)
         )
         for value, projector in modes
-    )
+    ]
+    return parts[0] + parts[1]
 
 
 def exact(gamma: np.ndarray, beta: np.ndarray, a0: float, a: np.ndarray) -> np.ndarray:

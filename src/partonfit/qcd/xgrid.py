@@ -74,10 +74,11 @@ class XGrid:
         interval, tau = self.locate(x)
         powers = tau[:, None] ** np.arange(self.degree + 1)
         values = np.einsum("xm,xmj->xj", powers, self.polynomials[interval])
-        values[np.abs(values) < 1e-13] = 0  # A node takes nothing from its neighbours.
         result = np.zeros((len(x), len(self)))
         np.put_along_axis(result, self.stencils[interval], values, axis=1)
-        return result * self.reweighting(x) * (x <= 1 + TOLERANCE)[:, None]
+        on_node = np.abs(x[:, None] / self.nodes - 1) <= TOLERANCE
+        between = ~on_node.any(axis=1) & (x < 1)
+        return np.where(between[:, None], result * self.reweighting(x), on_node)
 
     def reweighting(self, x: np.ndarray) -> np.ndarray:
         """Return [x, node]: the factors that turn a map of f·x^`power` into a map of xf."""

@@ -135,12 +135,12 @@ class Grid:
 
 def _block(nodes: tuple[tuple[float, ...], ...], terms: list[tuple], width: float) -> Block:
     orders, channels, weights = map(np.array, zip(*terms, strict=True))
-    used = np.ix_(*(np.unique(i) for i in np.nonzero(weights.any(axis=0))))
+    used = [np.unique(i) for i in np.nonzero(weights.any(axis=0))]
     q2, *x = (np.array(values)[i] for values, i in zip(nodes, used, strict=True))
-    weights = weights[:, *used] / width
-    for values in x:
+    weights = weights[np.ix_(np.arange(len(weights)), *used)] / width
+    for values in np.ix_(*x):
         weights /= values
-    return Block(np.sqrt(q2.ravel()), tuple(map(np.ravel, x)), orders, channels, weights)
+    return Block(np.sqrt(q2), tuple(x), orders, channels, weights)
 
 
 def grid_name(path: Path) -> str:

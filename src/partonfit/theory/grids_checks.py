@@ -8,7 +8,7 @@ import numpy as np
 from partonfit.cache import Arrays
 from partonfit.data import Measurement, Recipe
 from partonfit.errors import PartonfitError, warn
-from partonfit.qcd.flavours import PIDS, TO_EVOLUTION
+from partonfit.pdfs.rough import rough_protons
 from partonfit.qcd.settings import ORDERS, TheorySettings
 from partonfit.theory.fktable import FKTable
 from partonfit.theory.grids import read_grid
@@ -94,19 +94,9 @@ def flag_off_scale(measurement: Measurement, table: FKTable) -> None:
         or not measurement.central.any()
     ):
         return
-    ratio = np.median(table.predict(_rough_pdf)[0]) / np.median(measurement.central)
+    ratio = np.median(table.predict(lambda x: rough_protons(x, 1))) / np.median(measurement.central)
     if not 1 / _OFF_SCALE < ratio < _OFF_SCALE:
         warn(
             f"The predictions for {measurement.name} are about {ratio:.2g} times its data. "
             "Check the units and the bin normalisation of its grids or tables."
         )
-
-
-def _rough_pdf(x: np.ndarray) -> np.ndarray:
-    """Return xf[1, evolution basis, x]: a proton to within a factor of two, at 1 to 2 GeV."""
-    sea = 0.17 * x**-0.1 * (1 - x) ** 7
-    xf = dict.fromkeys(PIDS, 0 * x) | {-1: sea, -2: sea, 3: sea / 2, -3: sea / 2}
-    xf[2] = sea + 5 * x**0.8 * (1 - x) ** 3.5
-    xf[1] = sea + 3 * x**0.8 * (1 - x) ** 4.5
-    xf[21] = 2.2 * (1 - x) ** 4.5
-    return (TO_EVOLUTION @ list(xf.values()))[None]

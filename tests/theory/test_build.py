@@ -1,0 +1,213 @@
+import csv
+import json
+import os
+import subprocess
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from les_houches import toy_pdf
+from toy_data import toy
+from toy_grids import NLO, write_grid
+
+from partonfit.cards import load_card
+from partonfit.data import Recipe, central_values, covariance, load_data
+from partonfit.errors import PartonfitError, PartonfitWarning
+from partonfit.pdfs.lhapdf import load_set
+from partonfit.qcd.settings import TheorySettings
+from partonfit.qcd.theorycard import from_nnpdf_card
+from partonfit.theory import grids_cache
+from partonfit.theory.build import build_folder, write_table
+from partonfit.theory.fkfiles import read_pineappl
+from partonfit.theory.fktable import Kernel
+from partonfit.theory.folder import find_theory, theory_card
+from partonfit.theory.grids import SUFFIX, read_grid
+from partonfit.theory.grids_cache import grid_folder
+from partonfit.theory.grids_checks import flag_off_scale
+from partonfit.theory.grids_evolve import evolve_grid
+
+pytestmark = pytest.mark.filterwarnings("ignore:These n3fit keys")
+
+SETTINGS = TheorySettings(order="NLO", alphas=0.117, q0=2.0)
+
+
+def dataset(name="A", size=2, **fields):
+    return toy(name, np.ones(size), 0.1, recipe=Recipe(((name,),)), **fields)
+
+
+def predict(table):
+    return table.predict(lambda x: toy_pdf(x)[None])[0]
+
+
+@pytest.fixture
+def grids(tmp_path, monkeypatch):
+    monkeypatch.setattr("partonfit.theory.grids_cache.cache_dir", lambda: tmp_path / "cache")
+    write_grid(tmp_path / "grids" / f"A{SUFFIX}", (2212, -2212))
+    write_grid(tmp_path / "grids" / f"B{SUFFIX}", (2212,))
+    (tmp_path / "cfactor").mkdir()
+    (tmp_path / "cfactor/CF_QCD_A.dat").write_text("*\nheader\n*\n1.1 0\n1.2 0\n")
+    return tmp_path / "grids"
+
+
+def test_a_built_folder_holds_tables_cfactors_and_its_own_settings(grids, tmp_path):
+    folder = find_theory(40000000, build_folder(grids, SETTINGS, tmp_path / "theory_40000000"))
+    assert from_nnpdf_card(folder.card) == SETTINGS
+    tables = folder.tables([dataset("A", cfac=("QCD",)), dataset("B")])
+    for name, table, factors in zip("AB", tables, ([1.1, 1.2], 1), strict=True):
+        kernel = evolve_grid(read_grid(grids / (name + SUFFIX)), SETTINGS)
+        expected = kernel.contract(toy_pdf(kernel.x)[None])[0] * factors
+        np.testing.assert_allclose(predict(table), expected, rtol=1e-10)
+
+
+def test_a_table_of_zeros_can_be_read_back(tmp_path):
+    kernel = Kernel(np.array([0.1, 0.5]), np.array([1, 2]), np.zeros((3, 2, 2)))
+    write_table(kernel, 1.65, tmp_path / "zero.lz4")
+    kernel, q0 = read_pineappl(tmp_path / "zero.lz4")
+    assert q0 == pytest.approx(1.65)
+    assert kernel.contract(toy_pdf(kernel.x)[None]).tolist() == [[0, 0, 0]]
+
+
+def test_nothing_is_overwritten_unasked_or_lost(grids, tmp_path):
+    out = build_folder(grids, SETTINGS, tmp_path / "theory")
+    with pytest.raises(PartonfitError, match="exists"):
+        build_folder(grids, TheorySettings(), out)
+    with pytest.raises(PartonfitError, match="holds the grids"):
+        build_folder(out / "fastkernel", TheorySettings(), out, overwrite=True)
+    (grids / f"C{SUFFIX}").write_text("not a grid")
+    with pytest.raises(PartonfitError, match=f"C{SUFFIX} is not a readable"):
+        build_folder(grids, TheorySettings(), out, overwrite=True)
+    assert find_theory(None, out).q0 == 2.0
+    assert {path.name for path in tmp_path.iterdir()} == {"grids", "cfactor", "theory"}
+    build_folder(grids / f"A{SUFFIX}", TheorySettings(), out, overwrite=True)
+    assert find_theory(None, out).q0 == 1.65
+    (out / "notes.txt").touch()
+    with pytest.raises(PartonfitError, match=r"notes\.txt"):
+        build_folder(grids, TheorySettings(), out, overwrite=True)
+
+
+def test_bad_requests_are_refused_before_any_work(grids, tmp_path):
+    out = tmp_path / "theory"
+    with pytest.raises(PartonfitError, match="N3LO, QED"):
+        build_folder(grids, theory_card(40000000) | {"PTO": 3, "QED": 2}, out)
+    with pytest.raises(PartonfitError, match="not a folder of grids"):
+        build_folder(tmp_path / "cfactor", SETTINGS, out)
+    with pytest.raises(PartonfitError, match="not a folder of C-factors"):
+        build_folder(grids, SETTINGS, out, cfactors=grids)
+    with pytest.raises(PartonfitError, match="not perturbative"):
+        build_folder(grids, TheorySettings(alphas=0.3), out)
+    assert not out.exists()
+
+
+def test_a_cards_grids_are_built_once_for_each_content_and_theory(grids, monkeypatch):
+    built, build = [], grids_cache.build_table
+    monkeypatch.setattr(grids_cache, "build_table", lambda *a: (built.append(a[0].name), build(*a)))
+
+    def first(*datasets, settings=SETTINGS):
+        return predict(grid_folder(grids, settings, datasets).tables(datasets)[0])
+
+    plain = first(dataset("A"))
+    np.testing.assert_allclose(first(dataset("A", cfac=("QCD",)), dataset("B")), plain * [1.1, 1.2])
+    assert built == [f"A{SUFFIX}", f"B{SUFFIX}"]
+    assert np.all(first(dataset("A"), settings=TheorySettings(order="LO")) != plain)
+    write_grid(grids / f"A{SUFFIX}", (2212, -2212), seed=1)
+    assert np.all(first(dataset("A")) != plain)
+
+
+def test_all_missing_grids_and_cfactors_are_listed_at_once(grids):
+    with pytest.raises(PartonfitError, match=r"(?s)B: CF_QCD_B\.dat.*C: C\.pineappl"):
+        grid_folder(grids, SETTINGS, [dataset(name, cfac=("QCD",)) for name in "ABC"])
+
+
+def test_grids_with_other_bins_than_the_data_are_refused(grids):
+    with pytest.raises(PartonfitError, match="2 bins, but A has 1"):
+        grid_folder(grids, SETTINGS, [dataset(size=1)])
+    with pytest.raises(PartonfitError, match="do not cover"):
+        grid_folder(grids, SETTINGS, [dataset(size=3)]).tables([dataset(size=3)])
+
+
+def test_a_lower_order_is_flagged_unless_a_cfactor_supplies_it(grids):
+    write_grid(grids / f"A{SUFFIX}", orders=NLO[:1])
+    with pytest.warns(PartonfitWarning, match="A stop at LO"):
+        grid_folder(grids, SETTINGS, [dataset()])
+    grid_folder(grids, SETTINGS, [dataset(cfac=("QCD",))])
+
+
+def test_real_grids_are_flagged_for_bin_order_masses_and_units(reference):
+    (hera,) = load_data(["HERA_CC_318GEV_EM-SIGMARED"])
+    (table,) = grid_folder(reference / "grids", TheorySettings(), [hera]).tables([hera])
+    flag_off_scale(hera, table)
+    with pytest.warns(PartonfitWarning, match="Check the units"):
+        flag_off_scale(hera.with_central(1000 * hera.central), table)
+    backwards = replace(hera, kinematics={k: v[::-1] for k, v in hera.kinematics.items()})
+    with pytest.warns(PartonfitWarning, match="in the data's order"):
+        grid_folder(reference / "grids", TheorySettings(), [backwards])
+    with pytest.warns(PartonfitWarning, match=r"mc = 1\.51"):
+        grid_folder(reference / "grids", TheorySettings(mc=1.4), [hera])
+
+
+@pytest.fixture(scope="module")
+def global_fit(reference, tmp_path_factory):
+    """The folder built from every reference grid, global.yaml's data, and their predictions."""
+    out = tmp_path_factory.mktemp("share") / "theories" / "theory_40000000"
+    cfactors = reference / "theories/theory_40000000"
+    build_folder(reference / "grids", theory_card(40000000), out, cfactors=cfactors)
+    card, pdf = load_card(reference / "cards/global.yaml"), load_set("NNPDF40_nnlo_as_01180/0")
+    data = load_data(card.data, card.cuts)
+    tables = find_theory(None, out).tables(data)
+    theory = [table.predict(lambda x: pdf.evolution_basis(x, 1.65))[0] for table in tables]
+    for measurement, table in zip(data, tables, strict=True):
+        flag_off_scale(measurement, table)
+    return out, data, np.concatenate(theory)
+
+
+def chi2_per_point(data, theory):
+    residuals = central_values(data) - theory
+    return residuals @ np.linalg.solve(covariance(data), residuals) / len(theory)
+
+
+@pytest.mark.slow
+def test_global_predictions_match_validphys_on_ekos_tables(reference, global_fit):
+    _, data, theory = global_fit
+    with (reference / "expected/predictions.csv").open() as file:
+        rows = {(row["dataset"], int(row["index"])): row for row in csv.DictReader(file)}
+    rows = [rows[m.name, index] for m in data for index in m.index]
+    expected, errors = np.array([(row["prediction"], row["total_error"]) for row in rows], float).T
+    with (reference / "expected/chi2.csv").open() as file:
+        totals = {row["dataset"]: float(row["chi2_per_point"]) for row in csv.DictReader(file)}
+    worst, chi2 = np.abs((theory - expected) / errors).max(), chi2_per_point(data, theory)
+    print(f"largest shift {worst:.4f} σ; χ²/N {chi2:.5f}, expected {totals['TOTAL_global']:.5f}")
+    assert len(theory) == 2901
+    assert worst < 0.02
+    assert chi2 == pytest.approx(totals["TOTAL_global"], abs=0.002)
+
+
+VALIDPHYS = """
+import sys
+from ruamel.yaml import YAML
+from validphys.api import API
+card = YAML(typ="safe").load(open(sys.argv[1]))
+chi2 = API.dataset_inputs_abs_chi2_data(
+    dataset_inputs=card["dataset_inputs"], theoryid=40000000, use_cuts="internal",
+    pdf="NNPDF40_nnlo_as_01180", use_t0=False,
+)
+with open(sys.argv[2], "w") as file:
+    print([float(chi2.central_result), int(chi2.ndata)], file=file)
+"""
+
+
+@pytest.mark.slow
+def test_validphys_reads_the_folder_and_gets_our_chi2(reference, global_fit, tmp_path):
+    if not (python := os.environ.get("PARTONFIT_NNPDF_PYTHON")):
+        pytest.skip("PARTONFIT_NNPDF_PYTHON is not set")
+    out, data, theory = global_fit
+    servers = ("fit", "hyperscan", "theory", "eko", "photon_qed", "lhapdf", "nnpdf_pdfs")
+    profile = {"nnpdf_share": str(out.parents[1])} | {f"{name}_urls": [] for name in servers}
+    (tmp_path / "profile.yaml").write_text(json.dumps(profile))
+    subprocess.check_call(
+        [python, "-c", VALIDPHYS, reference / "cards/global.yaml", tmp_path / "chi2.json"],
+        env=os.environ | {"NNPDF_PROFILE_PATH": str(tmp_path / "profile.yaml")},
+    )
+    chi2, points = json.loads((tmp_path / "chi2.json").read_text())
+    print(f"χ²/N: validphys {chi2 / points:.8f}, ours {chi2_per_point(data, theory):.8f}")
+    assert points == len(theory)
+    assert chi2 / points == pytest.approx(chi2_per_point(data, theory), rel=1e-6)
