@@ -17,7 +17,7 @@ PATH_KEYS = (
     *("data.path", "data.grid", "add.path", "add.grid"),
 )
 """Keys that hold a path, which is relative to the card."""
-SET_KEYS = ("t0", "data.projection", "add.projection")
+SET_KEYS = ("t0", "model.pdf", "data.projection", "add.projection")
 """Keys that hold a PDF set: a path if one exists beside the card, and otherwise a name."""
 
 
@@ -38,6 +38,12 @@ def anchored(layer: Values, folder: Path) -> Values:
     """Make the layer's relative paths absolute."""
     for key in (*PATH_KEYS, *SET_KEYS):
         layer = _anchor(layer, key.split("."), folder, key in SET_KEYS)
+    if isinstance(model := layer.get("model"), dict) and ":" in str(model.get("kind")):
+        module, _, name = str(model["kind"]).rpartition(":")
+        is_file = module.endswith(".py")
+        file = _anchor(module if is_file else module.replace(".", "/") + ".py", [], folder, False)
+        if is_file or os.path.isfile(file):  # noqa: PTH113 (Path.is_file can raise)
+            layer = layer | {"model": model | {"kind": f"{file}:{name}"}}
     return layer
 
 
@@ -96,10 +102,8 @@ def apply(base: Values, layer: Values) -> Values:
     own = {key: value for key, value in layer.items() if key not in ("add", "remove")}
     if "theory" in own:
         base = base | {"theory": _inherited_theory(base.get("theory"), own["theory"])}
-    for key, field in Card.model_fields.items():
-        if (kind := getattr(field.default, "kind", None)) and isinstance(base.get(key, {}), dict):
-            base = base | {key: {"kind": kind} | base.get(key, {})}
-    values = _merged(base, own)
+    defaults = {key: Card.model_fields[key].default.model_dump() for key in ("model", "method")}
+    values = _merged(_merged(defaults, base), own)
     if removed := _listed(layer.get("remove")):
         values = _without(values, [_name(entry) for entry in removed])
     if added := _listed(layer.get("add")):

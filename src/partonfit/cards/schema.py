@@ -11,6 +11,7 @@ from partonfit.data import CutSettings, DatasetSpec, SamplingSettings
 from partonfit.data.names import resolve
 from partonfit.data.settings import Expression
 from partonfit.errors import PartonfitError
+from partonfit.inference.pairings import objection
 from partonfit.inference.settings import ConstraintSettings, MethodSettings, ReplicaSettings
 from partonfit.models.settings import ModelSettings, NeuralSettings
 from partonfit.qcd.settings import TheorySettings
@@ -150,3 +151,10 @@ class Card(Settings):
         if not names and not prefix:
             raise ValueError("name at least one dataset")
         return entries
+
+    @field_validator("method")
+    @classmethod
+    def _suits_the_model(cls, method: MethodSettings, info: Any) -> MethodSettings:
+        if "model" in info.data and (reason := objection(info.data["model"], method)):
+            raise ValueError(reason)
+        return method

@@ -20,7 +20,9 @@ from jax.flatten_util import ravel_pytree
 
 from partonfit.inference.expansion import Expander, Expansion
 from partonfit.inference.forms import Forms
+from partonfit.inference.genetic import fittest
 from partonfit.inference.optimizers import OPTIMIZERS, clip_each
+from partonfit.inference.settings import Genetic
 from partonfit.inference.stopping import Best, Schedule, choose
 from partonfit.models.base import Model, Parameters, Tree
 
@@ -39,6 +41,7 @@ class Program:
     x: tuple[float, ...]
     optimizer: str
     exact: bool
+    genetic: Genetic
 
 
 class Given(NamedTuple):
@@ -75,7 +78,7 @@ def initial_state(program: Program, expander: Expander, given: Given) -> State:
     """Return the state before the first round."""
     theta = ravel_pytree(given.start.trained)[0]
     zero = jnp.zeros((), jnp.int32)
-    moments = OPTIMIZERS[program.optimizer].init(theta)
+    moments = () if program.optimizer == "genetic" else OPTIMIZERS[program.optimizer].init(theta)
     best = Best(theta, zero, jnp.full((), jnp.inf, theta.dtype))
     f = jnp.zeros(len(expander.directions), theta.dtype)
     shapes = jax.eval_shape(expander.expand, f, given.forms, given.curvature)
@@ -102,6 +105,11 @@ def advance(
     def near(f: Array) -> Expansion:
         return expander.expand(f, given.forms, given.curvature) if program.exact else state.local
 
+    def loss(trained: Tree, epoch: Array) -> Array:
+        f = on_nodes(trained, None).ravel()
+        chi2, values, _ = expander.evaluate(near(f), f)
+        return chi2[0] + schedule.penalty(values, epoch) + model.penalty(trained)
+
     def epoch(now: Position) -> Position:
         key = None
         if model.stochastic:
@@ -116,9 +124,14 @@ def advance(
         counts = jnp.asarray(given.forms.counts, f.dtype)
         eligible = (now.epoch > 0) & (before.epoch >= warm_up)
         best, done = schedule.review(now.best, now.theta, now.epoch, eligible, chi2, counts, values)
-        clipped = ravel_pytree(clip_each(slopes, schedule.clipnorm))[0]
-        step, moments = OPTIMIZERS[program.optimizer].update(clipped, now.moments)
-        theta = now.theta - schedule.learning_rate * step
+        if program.optimizer == "genetic":
+            draw = given.dropout_seed, now.epoch + 1
+            child = fittest(program.genetic, trained, lambda t: loss(t, now.epoch), *draw)
+            theta, moments = ravel_pytree(child)[0], now.moments
+        else:
+            clipped = ravel_pytree(clip_each(slopes, schedule.clipnorm))[0]
+            step, moments = OPTIMIZERS[program.optimizer].update(clipped, now.moments)
+            theta = now.theta - schedule.learning_rate * step
         if bounds is not None:
             theta = theta.clip(*(ravel_pytree(side)[0] for side in bounds))
         return Position(jnp.where(done, now.theta, theta), moments, now.epoch + ~done, best, done)

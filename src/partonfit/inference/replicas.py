@@ -23,6 +23,10 @@ from partonfit.pdfs.uncertainty import ErrorRule
 
 _ENOUGH_TO_JUDGE = 20
 """With so many replicas trained, a fit ends if most of them are vetoed."""
+_REMEDY = (
+    "Raise method.epochs if training was cut short. Otherwise look for a dataset that the theory "
+    "cannot describe (`partonfit chi2`), or relax the threshold in `method`."
+)
 
 
 @dataclass(eq=False)
@@ -117,18 +121,23 @@ def complete(
         for fit, wanted in numbers.items():
             fit.verdicts += judge([fit.trained[k] for k in wanted], fit.likelihood)
             fit.reasons = vetoes(fit.verdicts, settings.vetoes)
-            _refuse_if_hopeless(fit.reasons, settings.n)
+            refuse_if_hopeless(fit.reasons, settings.n, _REMEDY)
 
 
-def _refuse_if_hopeless(reasons: list[str], n: int) -> None:
-    counts = Counter(reason for reason in reasons if reason)
+def veto_counts(reasons: list[str]) -> Counter[str]:
+    """Count the replicas that each reason vetoed."""
+    return Counter(reason for reason in reasons if reason)
+
+
+def refuse_if_hopeless(reasons: list[str], n: int, remedy: str) -> None:
+    """End a fit of which most replicas are vetoed."""
+    counts = veto_counts(reasons)
     passed = len(reasons) - counts.total()
     if passed < n and len(reasons) >= _ENOUGH_TO_JUDGE and counts.total() > passed:
         raise PartonfitError(
             f"{counts.total()} of {len(reasons)} replicas were vetoed: "
             + "; ".join(f"{reason} ({count})" for reason, count in counts.most_common())
-            + ". Raise method.epochs if training was cut short. Otherwise look for a dataset that "
-            "the theory cannot describe (`partonfit chi2`), or relax the threshold in `method`."
+            + f". {remedy}"
         )
 
 
@@ -153,7 +162,7 @@ def outcome_of(fit: ReplicaFit, model: Model, n: int) -> Outcome:
         "seconds": fit.seconds,
         "replica_epochs": sum(r.epochs for r in replicas),
         "replicas_trained": len(replicas),
-        "vetoes": dict(Counter(reason for reason in fit.reasons if reason)),
+        "vetoes": dict(veto_counts(fit.reasons)),
         "worst_training_chi2_error": max(member.worst_error for member in members),
     }
     return Outcome(lambda x: with_mean(model.tabulate(x)(parameters)), ErrorRule(), arrays, summary)

@@ -8,14 +8,25 @@ from partonfit.schema import Settings
 
 
 class Optimizer(Settings):
-    """Gradient descent. The defaults are NNPDF4.0's."""
+    """The minimiser of networks. The defaults are NNPDF4.0's."""
 
-    name: Literal["nadam", "adam", "rmsprop", "adadelta"] = "nadam"
-    """The update rule."""
+    name: Literal["nadam", "adam", "rmsprop", "adadelta", "genetic"] = "nadam"
+    """A rule of gradient descent, or the genetic algorithm."""
     learning_rate: PositiveFloat = 2.621e-3
     """Step size."""
     clipnorm: PositiveFloat | None = 6.073e-6
     """Largest norm of the gradient of each weight matrix or bias vector."""
+
+
+class Genetic(Settings):
+    """The genetic algorithm. The defaults are NNPDF3.1's."""
+
+    mutants: int = Field(80, ge=1, le=1000)
+    """Number of mutants in each generation."""
+    probability: float = Field(0.05, gt=0, le=1)
+    """Chance that a node mutates."""
+    step: PositiveFloat = 15.0
+    """Largest change of a weight."""
 
 
 class Multiplier(Settings):
@@ -33,7 +44,7 @@ class ConstraintSettings(Settings):
     dataset: str
     """Its name in nnpdf-data."""
     maxlambda: PositiveFloat
-    """Final value of its Lagrange multiplier."""
+    """Its Lagrange multiplier: the final value for networks, and constant for fixed forms."""
 
 
 class Vetoes(Settings):
@@ -53,7 +64,9 @@ class ReplicaSettings(Settings):
     n: int = Field(100, ge=1, le=9999)
     """Number of members."""
     optimizer: Optimizer = Optimizer()
-    """The minimiser of networks."""
+    """The minimiser of networks. Fixed forms use least squares."""
+    genetic: Genetic = Genetic()
+    """Settings of the optimizer `genetic`, whose generations count as epochs."""
     epochs: int = Field(17000, ge=1, le=1_000_000)
     """Largest number of steps."""
     patience: float = Field(0.1, gt=0, le=1)
@@ -81,4 +94,42 @@ class ReplicaSettings(Settings):
     """Evaluate the full FK tables at every epoch, which is far slower."""
 
 
-MethodSettings = Annotated[ReplicaSettings, Field(discriminator="kind")]
+class HessianSettings(Settings):
+    """The minimum of χ², and a pair of members along each eigenvector of its Hessian."""
+
+    kind: Literal["hessian"] = "hessian"
+    """The Hessian method."""
+    tolerance: PositiveFloat | Literal["dynamic"] = 1.0
+    """T, for members at Δχ² = T², or `dynamic` for members where a dataset first objects."""
+    starts: int = Field(8, ge=1, le=1000)
+    """Number of minimisations. The first starts at the model's values, the others near them."""
+
+
+class NestedSettings(Settings):
+    """Nested sampling of the posterior, which also gives the evidence."""
+
+    kind: Literal["nested"] = "nested"
+    """Nested sampling."""
+    n: int = Field(100, ge=1, le=9999)
+    """Number of members."""
+    runs: int = Field(2, ge=1, le=64)
+    """Number of independent runs. They share the cores, check each other and are merged."""
+    live: int = Field(512, ge=16, le=100_000)
+    """Live points of each run. At least eight for each parameter."""
+    steps: int = Field(3, ge=2, le=1000)
+    """Slice steps towards each new point, for each parameter."""
+
+
+class AnalyticSettings(Settings):
+    """The Gaussian posterior and the evidence of a linear problem."""
+
+    kind: Literal["analytic"] = "analytic"
+    """The analytic posterior."""
+    n: int = Field(100, ge=1, le=9999)
+    """Number of members."""
+
+
+MethodSettings = Annotated[
+    ReplicaSettings | HessianSettings | NestedSettings | AnalyticSettings,
+    Field(discriminator="kind"),
+]

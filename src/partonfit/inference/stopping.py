@@ -82,9 +82,18 @@ class Schedule(NamedTuple):
         )
         return cls(*(jnp.asarray(value, dtype) for value in values))
 
+    def _strength(self, epoch: Array) -> Array:
+        periods = (epoch // _PERIOD).astype(self.initial.dtype)
+        return self.initial * jnp.exp(self.log_growth * periods)
+
+    def penalty(self, values: Array, epoch: Array) -> Array:
+        """Return the training penalties, without the ELU's tail, which float32 cannot see."""
+        scaled = self._strength(epoch) * values
+        return jnp.where(self.sets.any(axis=0), jnp.maximum(-scaled, 0), scaled**2).sum()
+
     def force(self, values: Array, epoch: Array) -> Array:
         """Return the gradient of the training penalties in the constraint points."""
-        strength = self.initial * jnp.exp(self.log_growth * (epoch // _PERIOD).astype(values.dtype))
+        strength = self._strength(epoch)
         scaled = strength * values
         push = -jnp.where(scaled < 0, 1, _ELU_SLOPE * jnp.exp(-abs(scaled)))
         return strength * jnp.where(self.sets.any(axis=0), push, 2 * scaled)

@@ -110,7 +110,9 @@ class Trainer:
         rank = 0 if exact else min(RANK, coordinates.size)
         self._expander = Expander.of(likelihood, self.layout, coordinates, self._dtype, rank)
         self._schedule = Schedule.of(settings, linear_first(likelihood.constraints), self._dtype)
-        program = Program(model, tuple(coordinates.x), settings.optimizer.name, exact)
+        program = Program(
+            model, tuple(coordinates.x), settings.optimizer.name, exact, settings.genetic
+        )
         self._compiled = _compile(program)
         self._compiling = threading.Lock()
         self._advance: Callable[..., State] | None = None

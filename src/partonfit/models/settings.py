@@ -1,8 +1,8 @@
 """The `model` block of a card."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, model_validator
+from pydantic import Discriminator, Field, NonNegativeFloat, Tag, field_validator, model_validator
 
 from partonfit.models.bases import BASES, BasisName, SumRules
 from partonfit.schema import Settings
@@ -87,4 +87,99 @@ class NeuralSettings(Settings):
         return self
 
 
-ModelSettings = Annotated[NeuralSettings, Field(discriminator="kind")]
+class Powers(Settings):
+    """The factor (1-x)^m x^(-n) of one PDF f, not xf."""
+
+    m: NonNegativeFloat
+    """Power of 1 - x."""
+    n: float = Field(lt=2)
+    """Power of 1/x."""
+
+
+class FivePowers(Settings):
+    """The preprocessing of each of the five networks."""
+
+    sng: Powers = Powers(m=3, n=1.2)
+    """The singlet Σ."""
+    v: Powers = Powers(m=3, n=0.3)
+    """The total valence V."""
+    t3: Powers = Powers(m=3, n=0.3)
+    """The triplet T₃."""
+    delta: Powers = Powers(m=3, n=0)
+    """The sea asymmetry d̄ - ū."""
+    g: Powers = Powers(m=4, n=1.2)
+    """The gluon."""
+
+
+class FiveNetworkSettings(Settings):
+    """Five small networks, after NNPDF1.0. It has no charm."""
+
+    kind: Literal["nnpdf10"] = "nnpdf10"
+    """The five networks."""
+    hidden: tuple[Annotated[int, Field(ge=1, le=20)], ...] = Field((5, 3), max_length=4)
+    """Widths of each network's hidden layers."""
+    strangeness: NonNegativeFloat = 0.5
+    """The ratio (s + s̄)/(ū + d̄)."""
+    powers: FivePowers = FivePowers()
+    """Preprocessing."""
+
+
+class FormSettings(Settings):
+    """What all fixed forms share."""
+
+    kind: str
+    free: tuple[str, ...] = ("*",)
+    """The parameters to fit, as names or patterns such as `g_a[12]`."""
+    fixed: tuple[str, ...] = ()
+    """Exceptions from `free`, as names or patterns."""
+    values: dict[str, float] = Field({})
+    """For any parameter, the value at which it starts or stays."""
+    priors: dict[str, tuple[float, float]] = Field({})
+    """For any free parameter, `[low, high]`: its uniform prior, and the minimiser's limits."""
+
+    @field_validator("priors")
+    @classmethod
+    def _ascending(cls, priors: dict[str, tuple[float, float]]) -> dict[str, tuple[float, float]]:
+        if wrong := [name for name, (low, high) in priors.items() if low >= high]:
+            raise ValueError(f"give {', '.join(wrong)} as [low, high]")
+        return priors
+
+
+class ChebyshevSettings(FormSettings):
+    """The form of MSHT20: 52 parameters, or 61 if the theory's charm is fitted."""
+
+    kind: Literal["chebyshev"] = "chebyshev"
+    """Powers times Chebyshev polynomials."""
+
+
+class LinearSettings(FormSettings):
+    """A PDF set's central value plus its leading principal components."""
+
+    kind: Literal["linear"] = "linear"
+    """The linear model."""
+    pdf: str
+    """The set, or a run folder."""
+    components: int = Field(10, ge=1, le=200)
+    """Number of components. Their weights w1, w2, ... count the set's standard deviations."""
+
+
+class OwnSettings(FormSettings):
+    """A class of your own. Fitting the card runs its file."""
+
+    kind: str = Field("module:Class", pattern=r"^.+:\w+$")
+    """`module:Class`, with the module beside the card or importable, or `path/file.py:Class`."""
+
+
+def _kind(block: Any) -> str | None:
+    kind = block.get("kind") if isinstance(block, dict) else getattr(block, "kind", None)
+    return "module:Class" if ":" in str(kind) else str(kind) if kind else None
+
+
+ModelSettings = Annotated[
+    Annotated[NeuralSettings, Tag("neural")]
+    | Annotated[FiveNetworkSettings, Tag("nnpdf10")]
+    | Annotated[ChebyshevSettings, Tag("chebyshev")]
+    | Annotated[LinearSettings, Tag("linear")]
+    | Annotated[OwnSettings, Tag("module:Class")],
+    Discriminator(_kind),
+]

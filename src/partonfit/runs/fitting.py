@@ -20,7 +20,7 @@ from partonfit.qcd.xgrid import EXPORT_GRID
 from partonfit.runs import result
 from partonfit.runs.archive import pack_measurements
 from partonfit.runs.folder import check_free, claim, remove, write_json, write_text
-from partonfit.runs.methods import build_model, solve
+from partonfit.runs.methods import build_model, model_files, solve
 from partonfit.runs.problem import Problem, load_problem
 from partonfit.runs.result import Run, load_run
 from partonfit.theory.grids_checks import flag_off_scale
@@ -34,7 +34,9 @@ def input_hashes(problem: Problem) -> dict[str, str]:
     """Hash all that a member depends on. The number of members and the paths are left out."""
     left_out: Any = dict.fromkeys(("description", "data", "theory", "t0"), True)
     left_out["method"] = {"n"}
-    return {"card": digest(problem.card.model_dump_json(exclude=left_out)), **problem.hashes()}
+    left_out["model"] = {"pdf"}
+    card = digest(problem.card.model_dump_json(exclude=left_out))
+    return {"card": card, "model": digest(model_files(problem.card)), **problem.hashes()}
 
 
 def frozen_likelihood(problem: Problem, store: Store) -> Likelihood:

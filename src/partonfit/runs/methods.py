@@ -1,18 +1,80 @@
 """From a card's `model` and `method` blocks to the code that they name."""
 
+import time
+from dataclasses import replace
+from pathlib import Path
+
 from partonfit.cards import Card
-from partonfit.errors import PartonfitError
+from partonfit.data import SamplingSettings
+from partonfit.errors import PartonfitError, warn
+from partonfit.inference.analytic import fit_analytic
+from partonfit.inference.fixed_replicas import fit_fixed_replicas
+from partonfit.inference.hessian import fit_hessian
 from partonfit.inference.likelihood import Likelihood, nodes_of
 from partonfit.inference.outcome import Outcome, Store
+from partonfit.inference.predictor import is_linear
 from partonfit.inference.replicas import fit_replicas
+from partonfit.inference.settings import (
+    AnalyticSettings,
+    HessianSettings,
+    NestedSettings,
+    ReplicaSettings,
+)
+from partonfit.inference.squares import Squares
 from partonfit.models.base import Model
+from partonfit.models.chebyshev import ChebyshevModel
+from partonfit.models.five_networks import FiveNetworks
+from partonfit.models.fixed import FixedForm
+from partonfit.models.linear import LinearModel
 from partonfit.models.neural import NeuralModel
+from partonfit.models.own import OwnModel, model_file
+from partonfit.models.settings import (
+    ChebyshevSettings,
+    FiveNetworkSettings,
+    LinearSettings,
+    NeuralSettings,
+    OwnSettings,
+)
+from partonfit.pdfs.lhapdf import load_set, set_files
 from partonfit.runs.problem import Problem
+
+_LIVE_PER_PARAMETER = 8
+
+
+def model_files(card: Card) -> list[Path]:
+    """List the files that the card's model is made from."""
+    if isinstance(card.model, OwnSettings):
+        return [model_file(card.model)]
+    return set_files(card.model.pdf) if isinstance(card.model, LinearSettings) else []
 
 
 def build_model(problem: Problem) -> Model:
-    """Return the card's model, if it suits the theory."""
-    settings = problem.card.model
+    """Return the card's model, if it suits the theory, the data and the method."""
+    theory = problem.theory.settings
+    charm = theory.charm == "fitted"
+    form: FixedForm
+    match settings := problem.card.model:
+        case NeuralSettings():
+            return _network(settings, problem)
+        case FiveNetworkSettings():
+            if charm:
+                raise PartonfitError(
+                    f"The model nnpdf10 has no charm, which is fitted in the "
+                    f"{problem.theory.label}. Extend the preset nnpdf10, or set theory.charm to "
+                    "perturbative."
+                )
+            return FiveNetworks(settings)
+        case ChebyshevSettings():
+            form = ChebyshevModel(settings, charm)
+        case LinearSettings():
+            form = LinearModel(settings, load_set(settings.pdf), theory.q0, charm)
+        case OwnSettings():
+            form = OwnModel(settings, charm)
+    _check_method(problem.card, form, problem.likelihood)
+    return form
+
+
+def _network(settings: NeuralSettings, problem: Problem) -> NeuralModel:
     if problem.theory.settings.charm == "perturbative" and settings.basis != "NN31PC":
         if settings.basis != "EVOL" or "t15" in (settings.exponents or {}):
             raise PartonfitError(
@@ -23,6 +85,52 @@ def build_model(problem: Problem) -> Model:
     return NeuralModel(settings, nodes_of(problem.likelihood.all_tables))
 
 
+def _check_method(card: Card, form: FixedForm, likelihood: Likelihood) -> None:
+    """Refuse what only the loaded problem shows to be senseless, and point out idle keys."""
+    method, least = card.method, _LIVE_PER_PARAMETER * len(form.names)
+    if isinstance(method, NestedSettings) and method.live < least:
+        raise PartonfitError(
+            f"method.live is {method.live}, but {len(form.names)} parameters need at least "
+            f"{least} live points. Raise it, or free fewer parameters."
+        )
+    if isinstance(method, AnalyticSettings):
+        pairs = zip(likelihood.measurements, likelihood.tables, strict=True)
+        curved = [m.name for m, table in pairs if not is_linear(table)]
+        faults = [f"remove {', '.join(curved)} (ratios or hadronic data)"] * bool(curved)
+        faults += [
+            f"set {key} to []" for key in ("positivity", "integrability") if getattr(card, key)
+        ]
+        if faults:
+            raise PartonfitError(
+                f"The method analytic needs a χ² that is quadratic in the PDFs: "
+                f"{' and '.join(faults)}, or use the method nested."
+            )
+    if any(spec.frac not in (None, 1) for spec in card.data):
+        warn("A fixed form is fitted to all points, so the datasets' frac has no effect.")
+    if not isinstance(method, ReplicaSettings) and card.sampling != SamplingSettings():
+        warn(f"The method {method.kind} draws no pseudodata, so sampling has no effect on it.")
+
+
 def solve(card: Card, model: Model, likelihood: Likelihood, store: Store) -> Outcome:
     """Run the card's method."""
+    if isinstance(model, FixedForm):
+        return solve_fixed(card, Squares.of(model, likelihood), store)
+    assert isinstance(card.method, ReplicaSettings)  # The card admits no other for a network.
     return fit_replicas(model, likelihood, card.method, card.sampling, card.seed, store)
+
+
+def solve_fixed(card: Card, squares: Squares, store: Store) -> Outcome:
+    """Run the card's method on a fixed form. Calls that share an objective compile once."""
+    start = time.perf_counter()
+    match method := card.method:
+        case ReplicaSettings():
+            outcome = fit_fixed_replicas(squares, method, card.sampling, card.seed, store)
+        case HessianSettings():
+            outcome = fit_hessian(squares, method, card.seed, store)
+        case NestedSettings():
+            from partonfit.inference.nested import fit_nested  # blackjax is slow to import.
+
+            outcome = fit_nested(squares, method, card.seed, store)
+        case AnalyticSettings():
+            outcome = fit_analytic(squares, method, card.seed)
+    return replace(outcome, summary=outcome.summary | {"seconds": time.perf_counter() - start})

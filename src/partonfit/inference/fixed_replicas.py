@@ -1,0 +1,83 @@
+"""Replicas of a fixed form: least squares on all points, from the minimum of the real data."""
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from partonfit import progress
+from partonfit.cache import Arrays
+from partonfit.data import Sampler, SamplingSettings
+from partonfit.inference.leastsquares import MAX_ITERATIONS, best_fit, minimise
+from partonfit.inference.outcome import Outcome, Store
+from partonfit.inference.replicas import refuse_if_hopeless, replica_name, veto_counts
+from partonfit.inference.selection import Verdict, vetoes
+from partonfit.inference.settings import ReplicaSettings
+from partonfit.inference.squares import LANES, Squares
+from partonfit.models.base import Parameters, stack
+from partonfit.pdfs import statistics
+from partonfit.pdfs.uncertainty import ErrorRule
+
+
+def _solve(
+    squares: Squares, best: np.ndarray, sampler: Sampler, seed: int, numbers: range, store: Store
+) -> list[Arrays]:
+    """Return the numbered replicas, from the store where it has them."""
+    done = {k: arrays for k in numbers if (arrays := store.get(replica_name(k)))}
+    data = {k: sampler.draw(seed, k) for k in numbers if k not in done}
+    with threadpool_limits(1), progress.task("Fitting replicas", len(data)) as advance:
+        for k, minimum in minimise(squares, ((k, best, data[k]) for k in data)):
+            arrays = {name: np.asarray(value) for name, value in minimum._asdict().items()}
+            store[replica_name(k)] = done[k] = arrays | {"data": data[k]}
+            advance(1)
+    return [done[k] for k in numbers]
+
+
+def _judge(squares: Squares, replicas: Arrays) -> list[Verdict]:
+    values, ndata = squares.values(replicas["theta"]), squares.likelihood.ndata
+    chi2, penalty = squares.losses(values)
+    xf = squares.model.tabulate(statistics.ARC_X)(Parameters(replicas["theta"]))
+    failures = np.select(
+        [~np.isfinite(replicas["loss"]), replicas["iterations"] >= MAX_ITERATIONS],
+        ["diverged", "no convergence"],
+        "",
+    )
+    sides = np.column_stack([(replicas["loss"] - penalty) / ndata, np.full(len(chi2), np.nan)])
+    rows = zip(failures.tolist(), chi2 / ndata, sides, statistics.arc_lengths(xf), strict=True)
+    return [Verdict(*row) for row in rows]
+
+
+def fit_fixed_replicas(
+    squares: Squares, settings: ReplicaSettings, sampling: SamplingSettings, seed: int, store: Store
+) -> Outcome:
+    """Fit replicas, in their order, until `settings.n` pass the vetoes."""
+    likelihood = squares.likelihood
+    sampler = Sampler(
+        likelihood.measurements, sampling, likelihood.t0, likelihood.theory_covariance
+    )
+    best, _ = best_fit(squares, LANES, seed, store)
+    fitted: list[Arrays] = []
+    verdicts: list[Verdict] = []
+    reasons: list[str] = []
+    while (short := settings.n - reasons.count("")) > 0:
+        numbers = range(len(fitted) + 1, len(fitted) + short + 1)
+        fitted += _solve(squares, best, sampler, seed, numbers, store)
+        verdicts += _judge(squares, stack(fitted[-short:]))
+        reasons = vetoes(verdicts, settings.vetoes)
+        refuse_if_hopeless(reasons, settings.n, "Free fewer parameters, or relax method.vetoes.")
+
+    replicas = stack(fitted)
+    kept = np.flatnonzero(np.array(reasons) == "")[: settings.n]
+    member = np.zeros(len(fitted), int)
+    member[kept] = np.arange(1, settings.n + 1)
+    arrays = {
+        "replica_member": member,
+        "replica_veto": np.array(reasons),
+        "replica_best_epoch": replicas["iterations"],
+        "replica_epochs": replicas["iterations"],
+        "replica_chi2": np.array([(*v.sides, v.chi2) for v in verdicts]),
+    }
+    summary = {
+        "replica_epochs": int(replicas["iterations"].sum()),
+        "replicas_trained": len(fitted),
+        "vetoes": dict(veto_counts(reasons)),
+    }
+    return squares.outcome(best, replicas["theta"][kept], ErrorRule(), arrays, summary)

@@ -1,0 +1,172 @@
+"""Levenberg-Marquardt with exact Jacobians, for many starts or data vectors at once.
+
+Each step solves the linearised problem exactly, with its one-sided penalties and its ranges. It
+is then corrected for the curvature that a trial of it shows, which follows bent valleys.
+"""
+
+from collections.abc import Callable, Generator, Iterable, Iterator
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from scipy.linalg import cholesky, solve_triangular
+from scipy.optimize import nnls
+from threadpoolctl import threadpool_limits
+
+from partonfit import progress
+from partonfit.errors import PartonfitError, warn
+from partonfit.inference.objective import slopes_at
+from partonfit.inference.outcome import Store
+from partonfit.inference.splits import generator
+from partonfit.inference.squares import LANES, Squares
+from partonfit.models.base import take
+from partonfit.models.fixed import scattered
+
+MAX_ITERATIONS = 2000
+_WINDOW, _STALLED = 20, 0.01
+"""A minimisation ends when so many iterations gain less than this."""
+_SOLVED = 1e-7
+_WALL = 1e7
+"""Slope of the penalty that stands for the end of a range, per width."""
+
+
+class Minimum(NamedTuple):
+    """Where one minimisation ended."""
+
+    theta: np.ndarray
+    loss: float
+    """χ² plus the penalty; infinite if the start was not finite."""
+    iterations: int
+
+
+class _Linearised:
+    """The loss near one point, for steps in units of the ranges."""
+
+    def __init__(self, slopes: Any, values: Any, target: np.ndarray, widths: np.ndarray) -> None:
+        self.jacobian, self.normals = (slope * widths for slope in slopes)
+        self.residuals, self.constraints = values[0] - target, values[1]
+        self.gram = self.jacobian.T @ self.jacobian
+        finite = np.isfinite(self.gram).all() and np.isfinite(self.normals).all()
+        self.loss = _loss(self.residuals, self.constraints) if finite else np.inf
+
+    def after(self, step: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.residuals + self.jacobian @ step, self.constraints + self.normals @ step
+
+    def solver(self, damping: float, z: np.ndarray) -> Callable[..., np.ndarray]:
+        """Return (residuals, constraints) -> the best damped step from `z` in the unit cube."""
+        unit = np.eye(len(z))
+        root = cholesky(self.gram + (damping + 1e-14 * self.gram.trace()) * unit, lower=True)
+        inverse = solve_triangular(root, unit, lower=True)
+        normals = np.vstack([self.normals, _WALL * unit, -_WALL * unit]) @ inverse.T
+
+        def solve(residuals: np.ndarray, constraints: np.ndarray) -> np.ndarray:
+            free = -inverse @ (residuals @ self.jacobian)
+            slack = np.concatenate([constraints, _WALL * z, _WALL * (1 - z)])
+            step = inverse.T @ _nearest(free, normals, slack)
+            return (z + step).clip(0, 1) - z
+
+        return solve
+
+
+def _nearest(free: np.ndarray, normals: np.ndarray, slack: np.ndarray) -> np.ndarray:
+    """Minimise |y - free|² + |min(slack + normals y, 0)|² through its dual problem."""
+    y, considered = free, np.zeros(len(slack), bool)
+    while (violated := (slack + normals @ y < 0) & ~considered).any():
+        considered |= violated
+        rows = normals[considered]
+        dual = np.vstack([rows.T, np.eye(len(rows))])
+        norms = np.linalg.norm(dual, axis=0)
+        wanted = -np.concatenate([free, slack[considered]])
+        y = free + (nnls(dual / norms, wanted, maxiter=100 * len(rows))[0] / norms) @ rows
+    return y
+
+
+def _loss(residuals: np.ndarray, constraints: np.ndarray) -> float:
+    loss = residuals @ residuals + (np.minimum(constraints, 0) ** 2).sum()
+    return float(loss) if np.isfinite(loss) else np.inf
+
+
+def _descend(squares: Squares, start: np.ndarray, data: np.ndarray) -> Generator[Any, Any, Minimum]:
+    """Yield, in turn, a point whose slopes are needed and one whose values are."""
+    target, constant = squares.project(data)
+    low, widths = squares.ranges[:, 0], squares.widths
+    z = (start - low) / widths
+    here = _Linearised(*(yield start), target, widths)
+    damping, history = 1e-4 * here.gram.trace() / len(z), [here.loss]
+    while len(history) <= MAX_ITERATIONS and here.loss < np.inf:
+        solve = here.solver(damping, z)
+        step = solve(here.residuals, here.constraints)
+        expected = here.after(step)
+        promised = here.loss - _loss(*expected)
+        whitened, constraints, *_ = yield low + widths * (z + step)
+        if (plain := _loss(whitened - target, constraints)) < np.inf:
+            bent = solve(
+                here.residuals + whitened - target - expected[0],
+                here.constraints + constraints - expected[1],
+            )
+            if here.loss - plain < promised / 2 and np.linalg.norm(bent - step) < np.linalg.norm(
+                step
+            ):
+                step = bent
+        there = _Linearised(*(yield low + widths * (z + step)), target, widths)
+        gain = here.loss - there.loss
+        if gain > 0:
+            z, here = z + step, there
+        history.append(here.loss)
+        stalled = len(history) > _WINDOW and history[-_WINDOW] - here.loss < _STALLED
+        if stalled or (promised < _SOLVED and damping < 1):
+            break
+        damping *= 0.2 if gain > 0.7 * promised else 0.7 if gain > 0.25 * promised else 3
+    return Minimum(low + widths * z, here.loss + constant, len(history) - 1)
+
+
+def minimise(
+    squares: Squares, tasks: Iterable[tuple[int, np.ndarray, np.ndarray]]
+) -> Iterator[tuple[int, Minimum]]:
+    """Solve each (number, start, data[point]), and yield the minima as they are reached."""
+    queue = iter(tasks)
+    lanes: dict[int, tuple[int, Generator[Any, Any, Minimum]]] = {}
+    thetas = np.tile(squares.start, (LANES, 1))
+    while True:
+        finished = []
+        with np.errstate(all="ignore"):  # A step that is not finite is refused.
+            for i in range(LANES):
+                if i not in lanes and (task := next(queue, None)):
+                    lanes[i] = task[0], _descend(squares, *task[1:])
+                    thetas[i] = next(lanes[i][1])
+            if not lanes:
+                return
+            slopes = jax.device_get(slopes_at(squares.objective, thetas))
+            for i, (number, descent) in list(lanes.items()):
+                try:
+                    thetas[i] = descent.send(take(slopes, i))
+                except StopIteration as end:
+                    finished.append((number, end.value))
+                    del lanes[i]
+            values = squares.values(thetas)
+            for i, (_, descent) in lanes.items():
+                thetas[i] = descent.send(take(values, i))
+        yield from finished
+
+
+def best_fit(
+    squares: Squares, starts: int, seed: int, store: Store
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the lowest minimum of the likelihood's data, and the loss that each start reached."""
+    if (found := store.get("minima")) is None:
+        near = (generator(seed, k, "start") for k in range(1, starts))
+        points = [squares.start, *(scattered(squares.start, squares.ranges, rng) for rng in near)]
+        tasks = [(k, point, squares.likelihood.central) for k, point in enumerate(points)]
+        minima = {}
+        with threadpool_limits(1), progress.task("Minimising", starts) as advance:
+            for k, minimum in minimise(squares, tasks):
+                minima[k] = minimum
+                advance(1)
+        columns = zip(*(minima[k] for k in range(starts)), strict=True)
+        store["minima"] = found = dict(zip(Minimum._fields, map(np.array, columns), strict=True))
+    best = found["loss"].argmin()
+    if found["loss"][best] == np.inf:
+        raise PartonfitError("χ² or its slope is not finite at any start. Change model.values.")
+    if found["iterations"][best] >= MAX_ITERATIONS:
+        warn(f"χ² was still falling after {MAX_ITERATIONS} iterations. Free fewer parameters.")
+    return found["theta"][best], found["loss"]

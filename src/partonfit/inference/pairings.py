@@ -1,0 +1,70 @@
+"""Which models and methods go together, and which keys each pair reads."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+from partonfit.inference.settings import MethodSettings, ReplicaSettings
+from partonfit.models.bases import BASES
+from partonfit.models.settings import (
+    FiveNetworkSettings,
+    FormSettings,
+    ModelSettings,
+    NeuralSettings,
+)
+
+_FOR_FIXED_FORMS = {"kind", "n", "vetoes.sigma"}
+_FOR_DESCENT = {"optimizer.learning_rate", "optimizer.clipnorm"}
+
+
+def _changed(values: dict[str, Any], defaults: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Yield the dotted keys that differ from their defaults, with those defaults."""
+    for key, default in defaults.items():
+        if isinstance(default, dict):
+            yield from ((f"{key}.{k}", d) for k, d in _changed(values[key], default))
+        elif values[key] != default:
+            yield key, default
+
+
+def _weights(model: NeuralSettings | FiveNetworkSettings) -> int:
+    copies, outputs = (1, len(BASES[model.basis])) if model.kind == "neural" else (5, 1)
+    return copies * sum((a + 1) * b for a, b in pairwise((2, *model.hidden, outputs)))
+
+
+def objection(model: ModelSettings, method: MethodSettings) -> str | None:
+    """Say why the pair makes no sense, or which of its keys would have no effect."""
+    if isinstance(method, ReplicaSettings):
+        return _idle_keys(model, method)
+    if not isinstance(model, FormSettings):
+        return (
+            f"the method {method.kind} needs a few parameters that the data fix, but most "
+            f"combinations of the {_weights(model)} network weights change no prediction. Use "
+            "the method replicas, or a fixed form such as the model chebyshev"
+        )
+    if method.kind == "analytic" and model.kind != "linear":
+        return (
+            f"the method analytic needs PDFs that are linear in their parameters, unlike "
+            f"{model.kind}. Use the model linear, or the method nested"
+        )
+    return None
+
+
+def _idle_keys(model: ModelSettings, method: ReplicaSettings) -> str | None:
+    changed = dict(_changed(method.model_dump(), ReplicaSettings().model_dump()))
+    if isinstance(model, FormSettings):
+        idle = [key for key in changed if key not in _FOR_FIXED_FORMS]
+        reason = "a fixed form is fitted by least squares, to all points, with a constant penalty"
+    elif method.optimizer.name == "genetic":
+        if model.kind == "neural" and (
+            model.dropout or any(e.trainable for e in (model.exponents or {}).values())
+        ):
+            return "the optimizer genetic only mutates nodes. Use no dropout or trainable exponents"
+        idle = [key for key in changed if key in _FOR_DESCENT]
+        reason = "the optimizer genetic follows no gradient"
+    else:
+        idle = [key for key in changed if key.startswith("genetic.")]
+        reason = "the optimizer is not genetic"
+    if not idle:
+        return None
+    defaults = (f"method.{key}={'null' if changed[key] is None else changed[key]}" for key in idle)
+    return f"{reason}, so some keys would have no effect. Leave them at {', '.join(defaults)}"

@@ -1,0 +1,114 @@
+"""Fixed functional forms: a few named parameters, each free within a range or held at a value."""
+
+import functools
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Mapping
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from partonfit.cache import digest
+from partonfit.errors import PartonfitError, suggestion
+from partonfit.models.base import Evaluator, Model, Parameters, Tree
+from partonfit.models.settings import FormSettings
+
+MAX_PARAMETERS = 200
+_SCATTER = 0.01
+"""Spread of the random starts, as a share of each range."""
+
+
+class Parameter(NamedTuple):
+    """The defaults of one parameter."""
+
+    start: float
+    low: float
+    high: float
+
+
+class FixedForm(Model):
+    """A model whose trained parameters are one vector, in the order of `names`."""
+
+    def __init__(
+        self, settings: FormSettings, parameters: Mapping[str, Parameter], source: object
+    ) -> None:
+        """`source` holds whatever else the formula depends on."""
+        known = list(parameters)
+        for key in ("values", "priors"):
+            if strangers := [name for name in getattr(settings, key) if name not in known]:
+                raise _unknown(key, strangers[0], known)
+        held = _matching("fixed", settings.fixed, known)
+        self.names = [name for name in _matching("free", settings.free, known) if name not in held]
+        if not 0 < len(self.names) <= MAX_PARAMETERS:
+            raise PartonfitError(
+                f"model.free and model.fixed leave {len(self.names)} free parameters. "
+                f"Free between 1 and {MAX_PARAMETERS}."
+            )
+        values = {name: p.start for name, p in parameters.items()} | settings.values
+        ranges = {name: (p.low, p.high) for name, p in parameters.items()} | settings.priors
+        for name in self.names:
+            low, high = ranges[name]
+            if not low <= values[name] <= high:
+                if name in settings.values:
+                    raise PartonfitError(
+                        f"model.values.{name} is {values[name]:g}, outside its prior "
+                        f"[{low:g}, {high:g}]. Change one of them."
+                    )
+                values[name] = (low + high) / 2
+        self.values = values
+        """Every parameter, at its start."""
+        self.start = np.array([values[name] for name in self.names], float)
+        self.ranges = np.array([ranges[name] for name in self.names], float)
+        """[free parameter, (low, high)]"""
+        self._identity = digest(settings, source)
+
+    def __hash__(self) -> int:
+        """Equal forms share their compiled programs."""
+        return hash(self._identity)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, FixedForm) and self._identity == other._identity
+
+    @abstractmethod
+    def formula(self, x: np.ndarray) -> Callable[[Array], Array]:
+        """Return the map from all parameters, in the order of `values`, to xf[channel, x]."""
+
+    def draw(self, rng: np.random.Generator) -> Parameters:
+        return Parameters(scattered(self.start, self.ranges, rng))
+
+    def on_nodes(self, x: np.ndarray, fixed: Tree) -> Evaluator:
+        formula = self.formula(x)
+        defaults = np.array(list(self.values.values()), float)
+        free = np.isin(list(self.values), self.names)
+        position = np.maximum(free.cumsum() - 1, 0)
+        return lambda theta, key: formula(jnp.where(free, theta[position], defaults))
+
+    def tabulate(self, x: np.ndarray) -> Callable[[Parameters], np.ndarray]:
+        return _tabulated(self, tuple(x))
+
+
+@functools.lru_cache(maxsize=16)
+def _tabulated(form: FixedForm, x: tuple[float, ...]) -> Callable[[Parameters], np.ndarray]:
+    return Model.tabulate(form, np.array(x))
+
+
+def scattered(start: np.ndarray, ranges: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Draw a point near `start`, within the ranges."""
+    low, high = ranges.T
+    return rng.normal(start, _SCATTER * (high - low)).clip(low, high)
+
+
+def _matching(key: str, patterns: Iterable[str], known: list[str]) -> list[str]:
+    chosen = set()
+    for pattern in patterns:
+        if not (found := {name for name in known if fnmatchcase(name, pattern)}):
+            raise _unknown(key, pattern, known)
+        chosen |= found
+    return [name for name in known if name in chosen]
+
+
+def _unknown(key: str, name: str, known: list[str]) -> PartonfitError:
+    hint = suggestion(name, known) or f" It has {', '.join(known)}."
+    return PartonfitError(f"model.{key}: the model has no parameter {name}.{hint}")

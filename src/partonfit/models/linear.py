@@ -1,0 +1,65 @@
+"""xf = the centre of a PDF set + Σ wᵢ × its i-th principal component."""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from partonfit.errors import PartonfitError
+from partonfit.models import sumrules
+from partonfit.models.bases import rotation
+from partonfit.models.fixed import FixedForm, Parameter
+from partonfit.models.settings import LinearSettings
+from partonfit.pdfs.conversions import DATA_X
+from partonfit.pdfs.ensemble import Ensemble
+from partonfit.qcd.flavours import PIDS, TO_EVOLUTION
+
+_RANGE = 50.0
+"""The default prior of a weight, in standard deviations of the set."""
+
+
+class LinearModel(FixedForm):
+    """Each member of the set is normalised first, so any weights obey the sum rules."""
+
+    def __init__(
+        self, settings: LinearSettings, ensemble: Ensemble, q0: float, fitted_charm: bool
+    ) -> None:
+        self._ensemble, self._q0 = ensemble, q0
+        basis = rotation("EVOL" if fitted_charm else "NN31PC")
+        active = np.isin(np.abs(PIDS), (21, *range(1, 4 + fitted_charm)))
+        self._to_basis = np.linalg.pinv(basis) @ (TO_EVOLUTION * active)
+        self._sum_rules = sumrules.SumRules(basis, "ALL")
+        self.span = self._sum_rules.span
+
+        xf = self._members(DATA_X).reshape(len(ensemble), -1)
+        if not np.isfinite(xf).all():
+            raise PartonfitError(f"model.pdf: {ensemble.name} cannot be normalised as a proton.")
+        error = np.maximum(ensemble.error(xf), 1e-9 * abs(xf).max())
+        mixes, sizes, _ = np.linalg.svd(ensemble.rule.deviations(xf) / error, full_matrices=False)
+        n, rank = settings.components, int((sizes > 1e-5 * sizes.max(initial=1)).sum())
+        if n > rank:
+            raise PartonfitError(
+                f"model.components is {n}, but the members of {ensemble.name} span only {rank} "
+                "directions. Ask for fewer, or name a larger set."
+            )
+        mixes = mixes.T[:n]
+        signs = np.sign(mixes[np.arange(n), abs(mixes).argmax(axis=1)])
+        unit = np.eye(len(ensemble))
+        self._weights = np.vstack(
+            [ensemble.central(unit), signs[:, None] * mixes @ ensemble.rule.deviations(unit)]
+        )
+        """[1 + component, member]"""
+        parameters = {f"w{i + 1}": Parameter(0.0, -_RANGE, _RANGE) for i in range(n)}
+        super().__init__(settings, parameters, (xf, q0))
+
+    def _members(self, x: np.ndarray) -> np.ndarray:
+        """Return xf[member, channel, x], with the sum rules imposed."""
+        xf = self._to_basis @ self._ensemble.xf(np.concatenate([x, sumrules.NODES]), self._q0)
+        with jax.ensure_compile_time_eval():
+            return np.asarray(jax.jit(jax.vmap(self._sum_rules))(xf))
+
+    def formula(self, x: np.ndarray) -> Callable[[Array], Array]:
+        basis = np.tensordot(self._weights, self._members(x), 1)
+        return lambda weights: basis[0] + jnp.tensordot(weights, basis[1:], 1)
