@@ -7,14 +7,22 @@ from importlib import import_module
 from typing import Any
 
 _PUBLIC = {
+    "api.compare": ("compare", "redraw_report"),
     "api.fit": ("fit",),
+    "api.grid": ("GridPrediction", "predict_grid"),
+    "api.pdf": (
+        *("Reweighted", "check_set", "compress", "open_set", "reweight"),
+        *("to_hessian", "to_replicas"),
+    ),
     "api.predict": ("Chi2Table", "Predictions", "chi2", "predict"),
     "api.theory": ("build_theory", "show_theory"),
     "cards": ("Card", "load_card", "presets"),
     "data": ("DatasetSpec", "catalogue", "describe", "load_measurement"),
     "errors": ("PartonfitError", "PartonfitWarning"),
     "pdfs.ensemble": ("Ensemble",),
+    "pdfs.fetch": ("fetch_set",),
     "pdfs.lhapdf": ("load_set", "write_set"),
+    "runs.datacheck": ("DataCheck", "check_data"),
     "runs.result": ("Run", "load_run"),
     "theory.fetch": ("fetch_theory",),
 }

@@ -184,8 +184,19 @@ def test_a_failed_write_keeps_the_old_set(tmp_path):
     broken = toy(3)
     broken.grid.values[3, 3, 2] = np.nan
     with pytest.raises(PartonfitError, match="Member 2"):
-        write_set(broken, folder)
+        write_set(broken, folder, overwrite=True)
     assert len(load_set(folder)) == 3
+
+
+def test_only_a_set_is_replaced_and_only_when_asked(tmp_path):
+    folder = write_set(toy(3), tmp_path / "set")
+    with pytest.raises(PartonfitError, match="--overwrite"):
+        write_set(toy(2), folder)
+    assert len(list(write_set(toy(2), folder, overwrite=True).iterdir())) == 4
+    (folder / "notes.txt").touch()
+    for target in (folder, tmp_path, folder / "notes.txt"):
+        with pytest.raises(PartonfitError, match="other files"):
+            write_set(toy(2), target, overwrite=True)
 
 
 def test_selected_replicas_have_their_own_mean_and_count(tmp_path, ask_lhapdf):

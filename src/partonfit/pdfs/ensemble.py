@@ -46,7 +46,7 @@ class Ensemble:
         return self.grid.values.shape[2]
 
     def __repr__(self) -> str:
-        return f"<Ensemble {self.name}: members 0 to {len(self) - 1}, {self.rule.kind}>"
+        return f"<Ensemble {self.name}: members 0 to {len(self) - 1}, {self.rule}>"
 
     @property
     def description(self) -> str:
@@ -75,6 +75,23 @@ class Ensemble:
     def alphas_mz(self) -> np.ndarray:
         """[member]: αs(M_Z) as the set states it."""
         return self.coupling.mz
+
+    @property
+    def facts(self) -> dict[str, str]:
+        """What the set is, as text."""
+        grid, masses = self.grid, zip("cbt", self.masses, strict=True)
+        return {
+            "set": self.name,
+            "members": f"0 to {len(self) - 1}",
+            "errors": str(self.rule),
+            "order": {0: "LO", 1: "NLO", 2: "NNLO", 3: "N3LO"}.get(
+                self.info.get("OrderQCD", -1), ""
+            ),
+            "αs(MZ)": f"{self.alphas_mz[0]:.5g}",
+            "masses": ", ".join(f"{quark} {mass:g}" for quark, mass in masses if mass is not None),
+            "range": f"x from {grid.x[0]:g}, Q from {grid.q[0]:g} to {grid.q[-1]:g} GeV",
+            "description": self.description,
+        }
 
     def xf(self, x: ArrayLike, q: ArrayLike, flavour: str | int | None = None) -> np.ndarray:
         """Return xf[member, 14, ...] in the order of `PIDS`, at x and Q broadcast together.
@@ -162,14 +179,31 @@ class Ensemble:
 
     def member(self, number: int) -> "Ensemble":
         """Return one member as an ensemble without errors."""
-        return self.combine(self._unit([number], first=0), ErrorRule("none"))
+        return self.take([number])
+
+    def take(self, numbers: Sequence[int] | np.ndarray) -> "Ensemble":
+        """Return these members as they are, with no rule for an error."""
+        self._require(numbers, first=0)
+        coupling = Coupling(
+            self.coupling.mz[numbers], self.coupling.q, self.coupling.values[numbers]
+        )
+        grid = replace(self.grid, values=self.grid.values.take(numbers, axis=2))
+        return replace(self, grid=grid, coupling=coupling, rule=ErrorRule("none"))
 
     def select(self, replicas: Sequence[int] | np.ndarray) -> "Ensemble":
         """Return the replicas with these numbers, and their mean as member 0."""
         if self.rule.kind != "replicas" or not len(replicas):
             raise PartonfitError(f"Select one or more members of a replica set; got {self!r}.")
-        rows = self._unit(replicas, first=1)
-        return self.combine(np.vstack([rows.mean(axis=0), rows]), ErrorRule("replicas"))
+        self._require(replicas, first=1)
+        chosen = replace(self.take([0, *replicas]), rule=ErrorRule("replicas"))
+        chosen.recentre()
+        return chosen
+
+    def recentre(self) -> None:
+        """Set member 0 and its αs to the central values, in place."""
+        coupling = self.coupling
+        for by_member in (np.moveaxis(self.grid.values, 2, 0), coupling.mz, coupling.values):
+            by_member[0] = self.central(by_member)
 
     def combine(self, weights: np.ndarray, rule: ErrorRule) -> "Ensemble":
         """Return the ensemble whose members, and their αs, are `weights[new, old]` times these."""
@@ -179,12 +213,11 @@ class Ensemble:
         grid = replace(self.grid, values=weights @ self.grid.values)
         return replace(self, grid=grid, coupling=coupling, rule=rule)
 
-    def _unit(self, numbers: Sequence[int] | np.ndarray, first: int) -> np.ndarray:
+    def _require(self, numbers: Sequence[int] | np.ndarray, first: int) -> None:
         if outside := [int(n) for n in numbers if not first <= n < len(self)]:
             raise PartonfitError(
                 f"Choose members {first} to {len(self) - 1} of {self.name}, not {outside[0]}."
             )
-        return (np.asarray(numbers)[:, None] == np.arange(len(self))).astype(float)
 
     def differences(self, theory: TheorySettings) -> list[str]:
         """Say where the set's order, αs or masses differ from those of `theory`."""

@@ -83,8 +83,6 @@ def export(
                 evolved = evolution.evolve(xf[chunk], q, nf)[:, :, rows]
                 values[:, :, chunk] = evolved.transpose(3, 1, 0, 2)
                 advance(len(chunk))
-    for by_member in (np.moveaxis(values, 2, 0), running.mz, running.values):
-        by_member[0] = rule.central(by_member)
 
     info = {
         "SetDesc": description,
@@ -101,4 +99,6 @@ def export(
         "AlphaS_OrderQCD": settings.pto,
         "AlphaS_Type": "ipol",
     }
-    return Ensemble(name, Grid(EXPORT_GRID.nodes, q, pids, values), running, rule, info)
+    ensemble = Ensemble(name, Grid(EXPORT_GRID.nodes, q, pids, values), running, rule, info)
+    ensemble.recentre()
+    return ensemble

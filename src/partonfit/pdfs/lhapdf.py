@@ -199,9 +199,20 @@ def _read_subgrid(block: bytes) -> tuple[tuple[tuple[float, ...], ...], np.ndarr
     return axes, values.reshape(len(x), len(q), len(pids))
 
 
-def write_set(ensemble: Ensemble, folder: str | Path) -> Path:
-    """Write a set named after `folder`, which it replaces whole or not at all."""
-    folder = Path(folder).resolve()
+def check_target(folder: Path, overwrite: bool) -> None:
+    """Refuse to write a set over anything but, with `overwrite`, an earlier set of that name."""
+    own = re.compile(re.escape(folder.resolve().name) + r"(\.info|_\d{4}\.dat|_weights\.csv)")
+    names = [path.name for path in folder.glob("*")]
+    if folder.is_file() or not all(map(own.fullmatch, names)):
+        raise PartonfitError(f"{folder} holds other files than a set's. Name a new folder.")
+    if names and not overwrite:
+        raise PartonfitError(f"{folder} holds a set. Name a new folder, or pass --overwrite.")
+
+
+def write_set(ensemble: Ensemble, folder: str | Path, *, overwrite: bool = False) -> Path:
+    """Write a set named after `folder`, whole or not at all."""
+    folder = Path(folder).expanduser().resolve()
+    check_target(folder, overwrite)
     if len(ensemble) > MAX_MEMBERS:
         raise PartonfitError(f"An LHAPDF set holds at most {MAX_MEMBERS - 1} members beside 0.")
     with atomic(folder) as staged, ThreadPoolExecutor(cores()) as pool:

@@ -77,10 +77,9 @@ def sampling_variances(values: np.ndarray, rule: ErrorRule) -> tuple[np.ndarray,
 
     `values` is [member, ...]. Both are 0 unless the members are replicas.
     """
-    count = len(values) - rule.extra
-    if rule.kind != "replicas" or count < 3:
+    if not rule.sampled(len(values)):
         return np.zeros(values.shape[1:]), np.zeros(values.shape[1:])
-    return _moments(values[1:count])[1:]
+    return _moments(values[1 : len(values) - rule.extra])[1:]
 
 
 def _moments(sample: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -101,7 +100,7 @@ def distances(
     """
 
     def moments(values: np.ndarray, rule: ErrorRule) -> tuple[np.ndarray, ...]:
-        if rule.kind == "replicas" and len(values) > rule.extra + 1:
+        if rule.sampled(len(values)):
             return _moments(values[: len(values) - rule.extra])
         return rule.error(values) ** 2, *sampling_variances(values, rule)
 
@@ -109,6 +108,17 @@ def distances(
     noise = np.sqrt(np.add(noise_a, noise_b))
     shifts = abs(np.stack([a[0] - b[0], variance_a - variance_b]))
     central, variance = shifts / np.where(noise > 0, noise, np.nan)
+    return central, variance
+
+
+def rms_distances(
+    a: np.ndarray, rule_a: ErrorRule, b: np.ndarray, rule_b: ErrorRule
+) -> tuple[float, float]:
+    """Return the root mean squares of `distances`, over the values that have any."""
+    central, variance = (
+        float(np.sqrt(np.nanmean(d**2))) if np.isfinite(d).any() else np.nan
+        for d in distances(a, rule_a, b, rule_b)
+    )
     return central, variance
 
 

@@ -23,6 +23,14 @@ class ErrorRule:
     extra: int = 0
     """Trailing members that vary a parameter such as αs. They are no part of the PDF error."""
 
+    def __str__(self) -> str:
+        level = f" at {self.confidence:g}%" if abs(self.confidence - ONE_SIGMA) > 0.01 else ""
+        return self.kind + level
+
+    def sampled(self, members: int) -> bool:
+        """Tell whether a set of this size, counting member 0, has a sampling error."""
+        return self.kind == "replicas" and members - self.extra > 2
+
     def central(self, values: ArrayLike) -> np.ndarray:
         """Return the mean of the replicas, or member 0 of any other kind of set."""
         centre, members = self._split(values)

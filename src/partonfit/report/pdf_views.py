@@ -209,7 +209,7 @@ def scales(ensembles: Sequence[Ensemble]) -> tuple[float, float]:
 def _views(ensembles: Sequence[Ensemble]) -> list[View]:
     errors = [len(ensemble) > 1 for ensemble in ensembles]
     several = len(ensembles) > 1
-    sampled = any(e.rule.kind == "replicas" and len(e) > 2 for e in ensembles)
+    sampled = any(e.rule.sampled(len(e)) for e in ensembles)
     wanted = [
         (ABSOLUTE, True),
         (RATIO, several or errors[0]),

@@ -12,7 +12,7 @@ from partonfit.report.page import Block, Plot, Section, Table
 
 Arrays = Mapping[str, np.ndarray]
 
-_CURVES_DRAWN = 12
+_CURVES_DRAWN = 8
 _SIDES = ("training", "validation")
 
 
@@ -37,7 +37,8 @@ def replica_blocks(arrays: Arrays) -> list[Block]:
         Plot(
             "training-curves",
             "The first replicas' χ² against their own pseudodata. The line marks the best epoch, "
-            "whose parameters are kept; each curve ends where training stopped.",
+            "whose parameters are kept: of those that pass positivity, it has the lowest "
+            "validation loss. Each curve ends where training stopped.",
             partial(_curves, arrays),
         ),
         Plot("replica-spread", "The members' best epochs and χ².", partial(_spread, arrays)),

@@ -108,7 +108,7 @@ def logarithmic(ax: Axes, which: str) -> None:
     """Make the "x" or "y" axis logarithmic, with cheap labels at its decades."""
     ax.set(**{f"{which}scale": "log"})
     axis = ax.xaxis if which == "x" else ax.yaxis
-    axis.set_major_locator(ticker.LogLocator(numticks=7))
+    axis.set_major_locator(ticker.LogLocator(numticks=6))
     axis.set_minor_locator(ticker.NullLocator())
     axis.set_major_formatter(_decade)
 

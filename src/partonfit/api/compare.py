@@ -1,0 +1,119 @@
+"""Reports: of several fits and sets side by side, and of one fit again."""
+
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from partonfit.api.pdf import N3FIT_CARD, open_set, run_of
+from partonfit.api.predict import PdfSource
+from partonfit.cache import digest
+from partonfit.cards import Card, CardSource, load_card
+from partonfit.errors import PartonfitError, PartonfitWarning, warn
+from partonfit.pdfs.ensemble import Ensemble
+from partonfit.report.comparison import CommonData, Compared, write_comparison
+from partonfit.report.data_views import Theory
+from partonfit.report.page import FigureFormat
+from partonfit.report.run import write_report
+from partonfit.runs.archive import pack_measurements
+from partonfit.runs.folder import check_free, claim
+from partonfit.runs.problem import load_problem
+from partonfit.runs.result import REPORT_FILE, SUMMARY_FILE, Run, load_run
+
+MAX_SETS = 7
+"""As many as the palette has colours."""
+
+
+def redraw_report(run: Run | str | Path, *, figures: FigureFormat = "svg") -> Path:
+    """Write a run's report again, with every figure in the format `figures` as well as in SVG."""
+    return write_report(run if isinstance(run, Run) else load_run(run), figures)
+
+
+def compare(
+    sets: Sequence[PdfSource | Run],
+    out: str | Path,
+    *,
+    card: CardSource | None = None,
+    figures: FigureFormat = "svg",
+    overwrite: bool = False,
+) -> Path:
+    """Write one report over run folders, LHAPDF sets and n3fit folders, and return its path.
+
+    The first is the reference. All are held against the data of `card`, or else of the first run.
+    """
+    folder = Path(out)
+    if isinstance(sets, str | Path) or not 1 <= len(sets) <= MAX_SETS:
+        raise PartonfitError(f"Give a list of 1 to {MAX_SETS} sets to compare.")
+    check_free(folder)
+    if (folder / SUMMARY_FILE).exists() or (folder / "lhapdf").exists():
+        raise PartonfitError(f"{folder} holds a run. Name a new folder with -o.")
+    checked = None if card is None else load_card(card)
+    compared = _distinct([_open(s.folder if isinstance(s, Run) else s) for s in sets])
+    data = _card_data(checked, compared) if checked else _run_data(compared)
+    inputs = {"sets": digest([entry.ensemble.name for entry in compared]), "card": digest(checked)}
+    with claim(folder, inputs, (REPORT_FILE, "figures", "tables"), overwrite=overwrite):
+        return write_comparison(folder, compared, data, figures)
+
+
+def _open(source: PdfSource) -> Compared:
+    ensemble = open_set(source)
+    if run := run_of(source):
+        return Compared(ensemble, _card(run.folder), run)
+    has_runcard = not isinstance(source, Ensemble) and Path(source, N3FIT_CARD).is_file()
+    return Compared(ensemble, _card(Path(str(source), N3FIT_CARD)) if has_runcard else None)
+
+
+def _card(path: Path) -> Card | None:
+    """Read the card of a finished fit. Its PDFs can be compared even if we could not repeat it."""
+    try:
+        with warnings.catch_warnings(action="ignore", category=PartonfitWarning):
+            return load_card(path)
+    except PartonfitError as error:
+        warn(f"The comparison leaves out the card of {path}: {error}")
+        return None
+
+
+def _distinct(compared: list[Compared]) -> list[Compared]:
+    """Number the sets that share a name."""
+    counts = Counter(entry.ensemble.name for entry in compared)
+    return [
+        replace(entry, ensemble=replace(entry.ensemble, name=f"{name} ({number})"))
+        if counts[name := entry.ensemble.name] > 1
+        else entry
+        for number, entry in enumerate(compared, 1)
+    ]
+
+
+def _card_data(card: Card, compared: Sequence[Compared]) -> CommonData:
+    problem = load_problem(card, to_fit=False)
+    ensembles = [entry.ensemble for entry in compared]
+    theories = [Theory(e.name, e.rule, problem.predict(e)) for e in ensembles]
+    likelihood = problem.with_t0(problem.t0() if card.t0 else theories[0].predictions[0])
+    origin = (
+        f"The card's data, with the {problem.theory.label}; t0 from {card.t0 or ensembles[0].name}."
+    )
+    return CommonData(origin, likelihood, theories)
+
+
+def _run_data(compared: Sequence[Compared]) -> CommonData | None:
+    """Take the first run's data. Runs of the same data keep their own theory's predictions."""
+    runs = {entry: entry.run for entry in compared if entry.run}
+    if not runs:
+        return None
+    first, run = next(iter(runs.items()))
+    marks = {entry: digest(pack_measurements(own.measurements)) for entry, own in runs.items()}
+    values = {entry: own.predictions for entry, own in runs.items() if marks[entry] == marks[first]}
+    origin = f"The data and t0 of {first.ensemble.name}. Each fit of them keeps its own theory"
+    if others := [entry for entry in compared if entry not in values]:
+        try:
+            problem = load_problem(run.card, to_fit=False)
+            if problem.likelihood.ndata != run.summary["ndata"]:
+                raise PartonfitError("its card no longer gives the points that it fitted.")
+        except PartonfitError as error:
+            warn(f"The comparison leaves out the data of {first.ensemble.name}: {error}")
+            return None
+        values |= {entry: problem.predict(entry.ensemble) for entry in others}
+        origin += f"; other sets take the {problem.theory.label}"
+    theories = [Theory(c.ensemble.name, c.ensemble.rule, values[c]) for c in compared]
+    return CommonData(f"{origin}.", run.likelihood(t0=True), theories)

@@ -1,0 +1,127 @@
+"""Tools that act on PDF sets."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from partonfit.api.fit import Overrides
+from partonfit.api.predict import PdfSource
+from partonfit.cards import CardSource, load_card
+from partonfit.cards.text import read_mapping
+from partonfit.csvfile import write_csv
+from partonfit.errors import PartonfitError, warn
+from partonfit.inference.reweighting import effective_replicas, replica_weights, unweight
+from partonfit.pdfs import checks, conversions, n3fit
+from partonfit.pdfs.ensemble import Ensemble
+from partonfit.pdfs.lhapdf import MAX_MEMBERS, write_set
+from partonfit.pdfs.uncertainty import ErrorRule
+from partonfit.runs.problem import as_ensemble, load_problem
+from partonfit.runs.result import SUMMARY_FILE, Run, load_run
+from partonfit.theory.folder import theory_card
+
+N3FIT_CARD = "filter.yml"
+_FEW_REPLICAS = 20
+
+
+def load_n3fit(folder: str | Path) -> Ensemble:
+    """Evolve the exportgrids of an n3fit fit folder, with the theory that its runcard names."""
+    from partonfit.pdfs.export import export
+    from partonfit.theory.build import buildable
+
+    folder = Path(folder)
+    runcard = read_mapping(folder / N3FIT_CARD)
+    try:
+        theory = int(runcard["theory"]["theoryid"])
+    except (KeyError, TypeError, ValueError):
+        raise PartonfitError(f"{folder / N3FIT_CARD} needs a number as theory.theoryid.") from None
+    settings = buildable(theory_card(theory))
+    xf, description = n3fit.read_replicas(folder, settings.q0), runcard.get("description") or ""
+    return export(
+        xf, settings, ErrorRule(), name=folder.resolve().name, description=str(description)
+    )
+
+
+def open_set(pdf: PdfSource) -> Ensemble:
+    """Load any set, an n3fit folder that has not been through postfit included."""
+    if isinstance(pdf, Ensemble) or (Path(pdf) / "postfit").is_dir():
+        return as_ensemble(pdf)
+    return load_n3fit(pdf) if n3fit.exportgrid_files(Path(pdf)) else as_ensemble(pdf)
+
+
+def run_of(pdf: PdfSource) -> Run | None:
+    """Return the run, if `pdf` names a run folder."""
+    is_run = not isinstance(pdf, Ensemble) and (Path(pdf) / SUMMARY_FILE).is_file()
+    return load_run(str(pdf)) if is_run else None
+
+
+def check_set(pdf: PdfSource) -> list[checks.Finding]:
+    """Check a set's format, sum rules, thresholds and αs."""
+    return checks.check(open_set(pdf))
+
+
+def to_hessian(pdf: PdfSource, n: int = 50) -> Ensemble:
+    """Convert a set to its `n` leading symmetric eigenvectors."""
+    return conversions.to_hessian(open_set(pdf), n)
+
+
+def to_replicas(pdf: PdfSource, n: int = 100, *, seed: int = 1) -> Ensemble:
+    """Convert a Hessian set to `n` Gaussian replicas."""
+    return conversions.to_replicas(open_set(pdf), n, seed)
+
+
+def compress(pdf: PdfSource, n: int = 100, *, seed: int = 1) -> Ensemble:
+    """Choose the `n` replicas that best stand for them all."""
+    return conversions.compress(open_set(pdf), n, seed)
+
+
+@dataclass(frozen=True, eq=False)
+class Reweighted:
+    """A set of replicas, weighted by new data. The arrays leave out member 0."""
+
+    prior: Ensemble
+    ndata: int
+    chi2: np.ndarray
+    """[replica]: on the new data."""
+    weights: np.ndarray
+    """[replica]: they sum to 1."""
+
+    @property
+    def effective_replicas(self) -> float:
+        return effective_replicas(self.weights)
+
+    def unweighted(self, n: int | None = None) -> Ensemble:
+        """Return `n` replicas of equal weight; by default, the effective number."""
+        n = round(self.effective_replicas) if n is None else n
+        if not 1 <= n < MAX_MEMBERS:
+            raise PartonfitError(f"Ask for 1 to {MAX_MEMBERS - 1} unweighted replicas, not {n}.")
+        what = f"{n} replicas reweighted by {self.ndata} points"
+        return conversions.derived(self.prior.select(unweight(self.weights, n) + 1), what)
+
+    def write(self, folder: str | Path, n: int | None = None, *, overwrite: bool = False) -> Path:
+        """Write the unweighted set, with the weights beside its members."""
+        folder = write_set(self.unweighted(n), folder, overwrite=overwrite)
+        rows = zip(range(1, len(self.chi2) + 1), self.chi2, self.weights, strict=True)
+        write_csv(folder / f"{folder.name}_weights.csv", ("replica", "chi2", "weight"), rows)
+        return folder
+
+
+def reweight(pdf: PdfSource, card: CardSource, *, overrides: Overrides = ()) -> Reweighted:
+    """Weight each replica by exp(−χ²/2) on the data of `card`, which it must not have fitted."""
+    checked, prior = load_card(card, overrides), open_set(pdf)
+    count = conversions.replica_count(prior)
+    problem = load_problem(checked, to_fit=False)
+    if run := run_of(pdf):
+        fitted = {m.name for m in run.measurements}
+        if twice := [m.name for m in problem.likelihood.measurements if m.name in fitted]:
+            warn(f"{prior.name} was fitted to {', '.join(twice)}, which now count twice.")
+    predictions = problem.predict(prior)
+    likelihood = problem.with_t0(problem.t0() if checked.t0 else predictions[0])
+    chi2 = likelihood.chi2(predictions[1 : count + 1])
+    result = Reweighted(prior, likelihood.ndata, chi2, replica_weights(chi2))
+    if result.effective_replicas < _FEW_REPLICAS:
+        warn(
+            f"The weights leave {result.effective_replicas:.1f} effective replicas of {count}, too "
+            "few to trust. Start from more replicas, or add the data to a fit."
+        )
+    return result

@@ -1,0 +1,103 @@
+"""`partonfit pdf`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import partonfit
+from partonfit.cli.display import show_table
+from partonfit.cli.options import Card, Force, Mirror, Overrides, Overwrite
+
+app = typer.Typer(help="Inspect, fetch, convert and reweight PDF sets.", no_args_is_help=True)
+
+Set = Annotated[
+    str,
+    typer.Argument(metavar="SET", help="An LHAPDF set's name or folder, a run or an n3fit folder."),
+]
+Out = Annotated[
+    Path, typer.Option("--out", "-o", metavar="DIR", help="The new set's folder, and so its name.")
+]
+Size = Annotated[int, typer.Option("-n", help="Number of members, beside member 0.")]
+Seed = Annotated[int, typer.Option(min=0, help="Seed of the random numbers.")]
+
+
+@app.command()
+def show(
+    pdf: Set,
+    q: Annotated[float, typer.Option(help="The scale in GeV.")] = 100.0,
+    x: Annotated[list[float] | None, typer.Option(help="A value of x. May be repeated.")] = None,
+) -> None:
+    """Describe a set, and give xf with its one-sigma error."""
+    ensemble = partonfit.open_set(pdf)
+    points = x or [1e-4, 1e-3, 1e-2, 0.1, 0.3, 0.6]
+    rows = []
+    for flavour in ("g", "u", "ubar", "d", "dbar", "s", "sbar", "c", "b"):
+        values = ensemble.xf(points, q, flavour)
+        pairs = zip(ensemble.central(values), ensemble.error(values), strict=True)
+        rows.append((flavour, *(f"{value:.4g} ± {error:.2g}" for value, error in pairs)))
+    for key, text in ensemble.facts.items():
+        print(f"{key + ':':13}{text}")
+    print(f"\nxf at Q = {q:g} GeV")
+    show_table(("x", *(f"{point:g}" for point in points)), rows)
+
+
+@app.command()
+def check(pdf: Set) -> None:
+    """Check a set's format, sum rules, thresholds and αs. The exit status is 1 if one fails."""
+    findings = partonfit.check_set(pdf)
+    rows = [(f.check, "ok" if f.passed else "FAILED", f.detail) for f in findings]
+    show_table(("check", "result", "detail"), rows)
+    raise typer.Exit(0 if all(finding.passed for finding in findings) else 1)
+
+
+@app.command()
+def fetch(
+    name: Annotated[str, typer.Argument(help="The set's name.")],
+    url: Mirror = None,
+    force: Force = False,
+) -> None:
+    """Download a set, to a folder where its name is then found."""
+    print(partonfit.fetch_set(name, url=url, force=force))
+
+
+@app.command()
+def hessian(pdf: Set, out: Out, n: Size = 50, overwrite: Overwrite = False) -> None:
+    """Convert a set to its leading symmetric eigenvectors."""
+    print(partonfit.write_set(partonfit.to_hessian(pdf, n), out, overwrite=overwrite))
+
+
+@app.command()
+def replicas(
+    pdf: Set, out: Out, n: Size = 100, seed: Seed = 1, overwrite: Overwrite = False
+) -> None:
+    """Convert a Hessian set to replicas."""
+    print(partonfit.write_set(partonfit.to_replicas(pdf, n, seed=seed), out, overwrite=overwrite))
+
+
+@app.command()
+def compress(
+    pdf: Set, out: Out, n: Size = 100, seed: Seed = 1, overwrite: Overwrite = False
+) -> None:
+    """Choose fewer replicas that keep the means, errors and correlations."""
+    print(partonfit.write_set(partonfit.compress(pdf, n, seed=seed), out, overwrite=overwrite))
+
+
+@app.command()
+def reweight(
+    pdf: Set,
+    card: Card,
+    out: Out,
+    n: Annotated[
+        int | None, typer.Option("-n", help="Number of members; else the effective number.")
+    ] = None,
+    overrides: Overrides = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Weight replicas by a card's new data, and write them unweighted."""
+    result = partonfit.reweight(pdf, card, overrides=overrides or ())
+    folder = result.write(out, n, overwrite=overwrite)
+    before, after = result.chi2.mean() / result.ndata, result.weights @ result.chi2 / result.ndata
+    print(f"Mean t0 χ²/N on {result.ndata} points: {before:.3f} before, {after:.3f} after")
+    print(f"Effective replicas: {result.effective_replicas:.1f} of {len(result.weights)}")
+    print(f"Set: {folder}")

@@ -1,0 +1,140 @@
+"""One page over several fits and sets. The first is the reference."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from partonfit.cards import Card
+from partonfit.inference.likelihood import Likelihood
+from partonfit.pdfs.conversions import DATA_X
+from partonfit.pdfs.ensemble import Ensemble
+from partonfit.pdfs.statistics import rms_distances
+from partonfit.qcd.flavours import PARTONS
+from partonfit.report.constraint_views import constraint_blocks
+from partonfit.report.data_views import Theory, data_section, quality_section, score_table, scores
+from partonfit.report.page import Block, FigureFormat, Plot, Section, Table, write_page
+from partonfit.report.pdf_views import BASES, luminosity_section, pdf_section, scales
+from partonfit.report.property_views import property_blocks
+from partonfit.report.run import flattened, method_blocks
+from partonfit.runs.result import Run
+
+_OWN_FIT = "{model}, {method}: χ²/N = {chi2_per_point:.3f} on its {ndata} points"
+_LISTS = ("data", "positivity", "integrability")
+
+
+@dataclass(frozen=True, eq=False)
+class Compared:
+    """A set, with its card and its run if it has them."""
+
+    ensemble: Ensemble
+    card: Card | None = None
+    run: Run | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class CommonData:
+    """The data that all the sets are held against."""
+
+    origin: str
+    """Says where the data and the predictions come from."""
+    likelihood: Likelihood
+    theories: Sequence[Theory]
+
+
+def write_comparison(
+    folder: Path,
+    compared: Sequence[Compared],
+    data: CommonData | None,
+    figure_format: FigureFormat = "svg",
+) -> Path:
+    """Write `report.html`, `figures/` and `tables/` in `folder`."""
+    ensembles = [entry.ensemble for entry in compared]
+    summary: list[Block] = [_sets(compared)]
+    sections = [pdf_section(ensembles), luminosity_section(ensembles)]
+    if data:
+        total = scores(data.likelihood, data.theories, lambda m: "all")
+        summary.append(score_table("data", data.origin, total))
+        sections.insert(0, quality_section(data.likelihood, data.theories))
+        sections.append(data_section(data.likelihood, data.theories))
+    else:
+        summary.append("Name a card with --card to hold these sets against its data.")
+    summary += [*_distances(ensembles), *card_differences(compared)]
+    own = [
+        Section(e.name, _prefixed(e.name, [*method_blocks(run), *constraint_blocks(run)]))
+        for e, run in ((entry.ensemble, entry.run) for entry in compared)
+        if run
+    ]
+    sections += [Section("Properties", property_blocks(ensembles)), Section("Each fit", own)]
+    title = " against ".join(
+        filter(None, [ensembles[0].name, ", ".join(e.name for e in ensembles[1:])])
+    )
+    return write_page(
+        folder, title, [Section("Summary", summary), *sections], figure_format=figure_format
+    )
+
+
+def _sets(compared: Sequence[Compared]) -> Table:
+    columns = [
+        entry.ensemble.facts | {"fit": _OWN_FIT.format_map(entry.run.summary) if entry.run else ""}
+        for entry in compared
+    ]
+    header, *rows = ((key, *(column[key] for column in columns)) for key in columns[0])
+    return Table("sets", "The first set is the reference. All errors shown are 1σ.", header, rows)
+
+
+def _distances(ensembles: Sequence[Ensemble]) -> list[Block]:
+    first, *others = ensembles
+    q, flavours = scales(ensembles)[0], [PARTONS.index(name) for name in BASES["flavour"]]
+    reference = first.xf(DATA_X, q)[:, flavours]
+    rows = [
+        (e.name, *rms_distances(reference, first.rule, e.xf(DATA_X, q)[:, flavours], e.rule))
+        for e in others
+        if first.rule.sampled(len(first)) or e.rule.sampled(len(e))
+    ]
+    caption = (
+        f"Root-mean-square distances from the reference at Q = {q:g} GeV, over the partons and "
+        "10⁻⁴ ≤ x ≤ 0.7. Two samples of one distribution lie about 1 apart."
+    )
+    return (
+        [Table("distances", caption, ("set", "central values", "variances"), rows)] if rows else []
+    )
+
+
+def card_differences(compared: Sequence[Compared]) -> list[Block]:
+    """List the keys in which the cards differ. A dataset counts as one key."""
+    cards = {entry.ensemble.name: _keys(entry.card) for entry in compared if entry.card}
+    if len(cards) < 2:
+        return []
+    keys = dict.fromkeys(key for card in cards.values() for key in card)
+    rows = [(key, *(card.get(key, "") for card in cards.values())) for key in keys]
+    if not (rows := [row for row in rows if len(set(row[1:])) > 1]):
+        return ["The cards are the same."]
+    caption = "Where the cards differ. A blank means that the card has no such key."
+    table = Table("card-differences", caption, ("key", *cards), rows)
+    return [table if len(rows) <= 12 else Section(f"{len(rows)} differences of the cards", [table])]
+
+
+def _keys(card: Card) -> dict[str, str]:
+    values: dict[str, Any] = card.model_dump(mode="json", exclude={"description"})
+    flat = flattened({key: value for key, value in values.items() if key not in _LISTS})
+    for name in _LISTS:
+        for entry in getattr(card, name):
+            options = entry.model_dump(mode="json", exclude={"dataset"}, exclude_defaults=True)
+            flat[f"{name}: {entry.dataset}"] = options or "included"
+    return {
+        k: v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for k, v in flat.items()
+    }
+
+
+def _prefixed(name: str, blocks: Sequence[Block]) -> list[Block]:
+    """Start the blocks' file names with their fit's."""
+    result: list[Block] = []
+    for block in blocks:
+        if isinstance(block, Section):
+            block = replace(block, blocks=_prefixed(name, block.blocks))
+        elif isinstance(block, Plot | Table):
+            block = replace(block, name=f"{name}-{block.name}")
+        result.append(block)
+    return result
