@@ -1,7 +1,7 @@
 """The built-in DIS theory: FK tables from measurements, with nothing to download."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from importlib.metadata import version
 
 import numpy as np
@@ -28,13 +28,18 @@ def has_observable(measurement: Measurement) -> bool:
     return measurement.name in OPERANDS
 
 
-def tables(measurements: Sequence[Measurement], settings: TheorySettings) -> list[FKTable]:
-    """Return each dataset's table, on its kept points and with its C-factors."""
-    if unknown := [m.name for m in measurements if not has_observable(m)]:
+def check(datasets: Iterable[str]) -> None:
+    """Refuse, in one message, all the datasets that have no built-in observable."""
+    if unknown := [name for name in datasets if name not in OPERANDS]:
         raise PartonfitError(
             f"The built-in theory has only DIS, and no observable for {', '.join(unknown)}. "
             "Remove these datasets, or take their theory from FK tables or grids."
         )
+
+
+def tables(measurements: Sequence[Measurement], settings: TheorySettings) -> list[FKTable]:
+    """Return each dataset's table, on its kept points and with its C-factors."""
+    check(m.name for m in measurements)
     result = []
     with progress.task("Computing DIS tables", sum(m.ndata for m in measurements)) as advance:
         for measurement in measurements:

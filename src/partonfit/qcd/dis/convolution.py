@@ -56,7 +56,7 @@ def matrices(family: str, name: str, order: int, virtual: bool, grid: XGrid) -> 
 
 
 def convolve(table: np.ndarray, outputs: np.ndarray, parameters: np.ndarray) -> np.ndarray:
-    """Return [point, x_in] from `matrices`, weights outputs[point, x_out] and [point, parameter]."""
+    """Return [point, x_in] from `matrices`, outputs[point, x_out] and weights of its nodes."""
     rows = np.zeros_like(outputs)
     for node in np.flatnonzero(parameters.any(axis=0)):
         near = np.flatnonzero(parameters[:, node])

@@ -28,6 +28,8 @@ def kernels(
 
     The observable is their sum. A massless point has weights for one flavour number only.
     """
+    if settings.scheme == "fonll" and settings.max_nf < 4:
+        raise PartonfitError("FONLL needs active charm. Raise max_nf, or set scheme to massless.")
     q2 = points.q2
     active = active_flavours(settings, np.sqrt(q2))
     weights: dict[int, np.ndarray] = {}
@@ -38,7 +40,7 @@ def kernels(
 
     for nf in map(int, np.unique(active)):
         where = active == nf
-        some = Points(points.x[where], q2[where], points.y[where])
+        some = points.select(where)
         parts = functools.partial(terms.massless, observable, some.q2, nf, settings)
         parameter = np.full(len(some.x), nf)
         add(nf, where, _sum(parts, parameter, nf, settings.pto, observable, some, settings, grid))
@@ -56,7 +58,7 @@ def kernels(
 
 def _log_xi(q2: np.ndarray, mass: float) -> np.ndarray:
     low, high = mass**2 * np.exp(LOG_XI[[0, -1]])
-    if q2.min() < low or q2.max() > high:
+    if np.any((q2 < low) | (q2 > high)):
         raise PartonfitError(
             f"For a quark of {mass:g} GeV, FONLL needs {low:.3g} ≤ Q² ≤ {high:.3g} GeV², but the "
             f"points span {q2.min():g} to {q2.max():g}. Cut them, or set theory.scheme to massless."
@@ -85,9 +87,9 @@ def _sum(
     powers = _powers(np.sqrt(points.q2), nf, order, settings)
 
     @functools.cache
-    def outputs(rescaling: str) -> np.ndarray:
+    def outputs(kinematics: str) -> np.ndarray:
         """[structure function, point, x_out]"""
-        argument = z / terms.endpoint(rescaling, np.exp(parameter))[:, None]
+        argument = terms.rescaled(kinematics, z, np.exp(parameter)[:, None])
         basis = grid.matrix(argument.ravel()).reshape(*z.shape, len(grid))
         return np.einsum("fpz,pzx->fpx", at_z, basis)
 
@@ -99,11 +101,11 @@ def _sum(
     for index, function in enumerate(STRUCTURE_FUNCTIONS):
         for term in parts(function) if at_z[index].any() else ():
             for k, power in enumerate(powers if term.partons.any() else ()):
-                table = matrices(term.family, term.name, k, term.virtual, grid)
+                table = matrices(term.family, term.name, k, term.kinematics == "virtual", grid)
                 if table is not None:
                     partons.append(power[:, None] * term.partons)
                     rows.append(
-                        convolve(table, outputs(term.rescaling)[index], stencil(term.family))
+                        convolve(table, outputs(term.kinematics)[index], stencil(term.family))
                     )
     return np.stack(partons, axis=2) @ np.stack(rows, axis=1)
 

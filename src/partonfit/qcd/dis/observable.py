@@ -6,6 +6,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat, model_validator
 
+from partonfit.errors import PartonfitError
 from partonfit.qcd.settings import TheorySettings
 from partonfit.schema import Settings
 
@@ -74,6 +75,20 @@ class Points:
     x: np.ndarray
     q2: np.ndarray
     y: np.ndarray
+
+    def __post_init__(self) -> None:
+        x, q2, y = self.x, self.q2, self.y
+        good = (x > 0) & (x < 1) & (q2 > 0) & np.isfinite(q2) & (y >= 0) & (y <= 1)
+        if not good.all():
+            i = good.argmin()
+            raise PartonfitError(
+                f"DIS needs 0 < x < 1, Q² > 0 and 0 ≤ y ≤ 1, but a point has x = {x[i]:g}, "
+                f"Q² = {q2[i]:g} and y = {y[i]:g}. Correct it or cut it."
+            )
+
+    def select(self, keep: np.ndarray) -> "Points":
+        """Return the points that a mask or a list of positions keeps."""
+        return Points(self.x[keep], self.q2[keep], self.y[keep])
 
 
 def mixture(observable: Observable, points: Points, settings: TheorySettings) -> np.ndarray:

@@ -27,22 +27,22 @@ class Term:
     """The function, as in `sampling.CHANNELS`."""
     partons: np.ndarray
     """[point, parton]: the weight of each xf."""
-    rescaling: Literal["none", "pair", "single", "intrinsic"] = "none"
-    """Which kinematics bound the function's argument; see `endpoint`."""
-    virtual: bool = False
-    """Of a pair-production function, take the δ(1−z) term, not the real emission."""
+    kinematics: Literal["massless", "pair", "virtual", "single", "intrinsic"] = "massless"
+    """What is produced. `virtual` is the δ(1−z) term of a function whose real part is `pair`."""
 
 
-def endpoint(rescaling: str, xi: np.ndarray) -> np.ndarray:
-    """Return the largest x at which a term contributes, for ξ = Q²/m²."""
-    match rescaling:
+def rescaled(kinematics: str, x: np.ndarray, xi: np.ndarray) -> np.ndarray:
+    """Return the smallest momentum fraction that contributes at `x`, for ξ = Q²/m²."""
+    match kinematics:
         case "pair":
-            return 1 / (1 + 4 / xi)
+            return x * (1 + 4 / xi)
+        case "virtual":  # As in NNPDF's theories, it vanishes wherever the real part does.
+            return np.where(x * (1 + 4 / xi) < 1, x, np.inf)
         case "single":
-            return 1 / (1 + 1 / xi)
+            return x * (1 + 1 / xi)
         case "intrinsic":
-            return 2 / (1 + np.sqrt(1 + 4 / xi))
-    return np.ones_like(xi)
+            return x * (1 + np.sqrt(1 + 4 / xi)) / 2
+    return x
 
 
 def massless(
@@ -78,7 +78,9 @@ def mass_correction(
         lighter = [quark for quark in QUARKS[observable.flavour] if quark < heavy]
         weights = born(observable, function, lighter, q2, settings)
         yield Term("heavy", f"{stem}_nc.NonSinglet", weights, "pair")
-        yield Term("heavy", f"{stem}_nc.NonSinglet", weights, virtual=True)
+        yield Term("heavy", f"{stem}_nc.NonSinglet", weights, "virtual")
+        # NNPDF's theories leave the heaviest of the light quarks out of this limit.
+        weights = weights * singlet(heavy - 2)
         for log in logs:
             yield Term("asy", f"{stem}_nc.Asy{log}NonSinglet", subtract * weights)
     if heavy not in QUARKS[observable.flavour]:

@@ -1,0 +1,180 @@
+"""yadism's own predictions, as an oracle for the built-in DIS theory.
+
+yadism runs in a child process. Whole, it needs minutes of compilation. When every parton has the
+same shape, it needs none: adaptive quadrature of that one shape replaces its convolution with
+each basis function, and everything else is yadism's.
+"""
+
+import itertools
+import json
+import os
+import subprocess
+import sys
+import time
+
+import numpy as np
+
+KINDS = {
+    "F2": "F2",
+    "FL": "FL",
+    "xF3": "F3",
+    "reduced": "XSHERANC",
+    "neutrino": "XSCHORUSCC",
+    "dimuon": "XSNUTEVCC",
+}
+
+
+def shape(x):
+    return x**-0.15 * (1 - x) ** 3.5 * (1 + 4 * x)
+
+
+def job(observable, points, settings, grid, **theory):
+    """Return yadism's two cards for an observable; `theory` overrides keys of the first."""
+    from partonfit.qcd.theorycard import to_nnpdf_card
+
+    card = to_nnpdf_card(settings) | {
+        "FNS": "ZM-VFNS",
+        "ktThr": 1e3,
+        "TMC": int(settings.tmc and observable.tmc),
+        "n3lo_cf_variation": 0,
+        "RenScaleVar": settings.xir != 1,
+        "FactScaleVar": False,
+    }
+    kind, flavour, charge = KINDS[observable.kind], observable.flavour, None
+    if observable.kind == "reduced" and observable.current == "CC":
+        kind = "XSHERACC"
+    if observable.beam == "averaged":
+        kind = "XSHERANCAVG"
+    if flavour in ("down", "up", "strange"):
+        flavour, charge = "light", flavour
+    rows = zip(points.x, points.q2, points.y, strict=True)
+    process = {
+        "prDIS": observable.current.replace("photon", "EM"),
+        "ProjectileDIS": observable.beam.replace("averaged", "electron"),
+        "TargetDIS": {"Z": observable.proton_fraction, "A": 1.0},
+        "NCPositivityCharge": charge,
+        "PolarizationDIS": 0.0,
+        "PropagatorCorrection": 0.0,
+        "interpolation_xgrid": grid.nodes.tolist(),
+        "interpolation_is_log": True,
+        "interpolation_polynomial_degree": grid.degree,
+        "observables": {f"{kind}_{flavour}": [{"x": x, "Q2": q2, "y": y} for x, q2, y in rows]},
+    }
+    return card | theory, process
+
+
+def pieces(settings, q):
+    """Yield each piece's flavour number (None if variable), factors [point] and theory keys."""
+    if settings.scheme == "massless":
+        yield None, np.ones(len(q)), {}
+        return
+    charm, bottom = (1.0 * (q > scale) for scale in settings.thresholds)
+    always = np.ones(len(q))
+    order = 2 if settings.pto else 0
+    massive = {"FNS": "FONLL-FFNS", "PTO": order}
+    limit = {"FNS": "FONLL-FFN0", "PTODIS": order}
+    massless = {"FNS": "FONLL-FFNS", "FONLLParts": "massless"}
+    yield 3, always, massive
+    yield 3, -charm, limit
+    yield 4, charm, massless
+    yield 4, always, massive | {"FONLLParts": "massive"}
+    yield 4, -bottom, limit
+    yield 5, bottom, massless
+    if settings.order == "NLO":
+        # pineko's FONLL-B leaves O(αs²) light-quark terms uncancelled above mb. Cancel them, and
+        # keep bottom's share of them, as for charm.
+        four = {"FNS": "ZM-VFNS", "kbThr": 100.0}
+        yield 4, always, massless | {"PTO": 2}
+        yield 4, bottom - 1, four | {"PTO": 2}
+        yield 4, -bottom, four
+
+
+def predictions(cases, settings, grid, xf, one_shape=True):
+    """Return [point] for each (observable, points), and yadism's seconds for them all.
+
+    `xf(x, q, nf)` gives [point, parton, x]. With `one_shape`, it must be proportional to `shape`.
+    """
+    from partonfit.qcd.coupling import active_flavours, alphas
+
+    jobs, uses, totals = [], [], []
+    for observable, points in cases:
+        q = np.sqrt(points.q2)
+        totals.append(np.zeros(len(q)))
+        # yadism's light quarks are all the massless ones; ours are u, d and s.
+        flavours = ("up", "down", "strange") if observable.flavour == "light" else ()
+        parts = [observable.model_copy(update={"flavour": f}) for f in flavours] or [observable]
+        for part, (nf, factors, keys) in itertools.product(parts, pieces(settings, q)):
+            if (used := np.flatnonzero(factors)).size:
+                some = points.select(used)
+                jobs.append(job(part, some, settings, grid, **keys, NfFF=nf or 4))
+                active = np.full(len(q), nf) if nf else active_flavours(settings, q)
+                uses.append((totals[-1], used, factors, q, active))
+    results = _run(jobs, one_shape)
+    log = np.log(1 / settings.xir**2)
+    for (total, used, factors, q, active), result in zip(uses, results, strict=True):
+        for i, terms in zip(used, result["points"], strict=True):
+            a = alphas(settings, settings.xir * q[i], active[i]) / (4 * np.pi)
+            f = xf(grid.nodes, q[i : i + 1], active[i])[0] / grid.nodes
+            total[i] += factors[i] * sum(a**k * log**r * np.sum(w * f) for k, r, w in terms)
+    return totals, sum(result["seconds"] for result in results)
+
+
+def _run(jobs, one_shape):
+    """Return for each job its seconds and, per point, [(order, power of the μR log, weights)]."""
+    child = subprocess.run(
+        [sys.executable, "-P", __file__],
+        input=json.dumps(jobs),
+        env=os.environ | {"NUMBA_DISABLE_JIT": str(int(one_shape))},
+        stdout=subprocess.PIPE,
+        text=True,
+        check=True,
+    )
+    return json.loads(child.stdout)
+
+
+def _convolve_shape(function, interpolator, x):
+    """Stand in for yadism's `convolve_vector`, with all the weight on the first node."""
+    from scipy.integrate import quad
+
+    def integrand(t):
+        z = 1 / (1 + np.exp(-t))
+        value = function.reg(z, function.args["reg"]) * shape(x / z) if function.reg else 0
+        if function.sing:
+            value += function.sing(z, function.args["sing"]) * (shape(x / z) - shape(x))
+        return value * z * (1 - z)
+
+    nodes = interpolator.xgrid.raw
+    weights = np.zeros(len(nodes))
+    if x < 1:
+        local = function.loc(x, function.args["loc"]) * shape(x) if function.loc else 0
+        integral, _ = quad(integrand, np.log(x / (1 - x)), 20, epsrel=1e-5, epsabs=1e-7 * shape(x))
+        weights[0] = (local + integral) / x * nodes[0] / shape(nodes[0])
+    return weights, 0 * weights
+
+
+def _compute(theory, process):
+    import yadism
+
+    yadism.log.silent_mode = True
+    start = time.perf_counter()
+    (name,) = process["observables"]
+    points = yadism.run_yadism(theory, process)[name]
+    seconds = time.perf_counter() - start
+    terms = [
+        [(k, r, w.tolist()) for (k, _, r, f), (w, _) in point.orders.items() if not f and w.any()]
+        for point in points
+    ]
+    return {"seconds": seconds, "points": terms}
+
+
+if __name__ == "__main__":
+    import logging
+    import warnings
+
+    if os.environ["NUMBA_DISABLE_JIT"] == "1":
+        from yadism.esf import conv
+
+        conv.convolve_vector = _convolve_shape
+    logging.disable()
+    warnings.simplefilter("ignore")
+    json.dump([_compute(*cards) for cards in json.load(sys.stdin)], sys.stdout)
