@@ -43,6 +43,12 @@ class Table:
     rows: Sequence[Sequence[object]]
     """A table of more than a few hundred rows is offered for download only."""
 
+    @property
+    def alignments(self) -> list[str]:
+        """Numbers go to the right, unless their column also holds text."""
+        columns = zip(*self.rows, strict=True)
+        return ["text" if any(isinstance(c, str) for c in cells) else "number" for cells in columns]
+
 
 @dataclass(frozen=True)
 class Listing:

@@ -1,16 +1,14 @@
 """How a fit's replicas trained, and which became members."""
 
 from collections import Counter
-from collections.abc import Mapping
 from functools import partial
 
 import numpy as np
 from matplotlib.figure import Figure
 
+from partonfit.cache import Arrays
 from partonfit.report import style
 from partonfit.report.page import Block, Plot, Section, Table
-
-Arrays = Mapping[str, np.ndarray]
 
 _CURVES_DRAWN = 8
 _SIDES = ("training", "validation")
@@ -34,16 +32,15 @@ def replica_blocks(arrays: Arrays) -> list[Block]:
     blocks: list[Block] = [
         f"{len(rows)} replicas were trained, and "
         + (f"{len(vetoed)} vetoed: {reasons}." if vetoed else "none was vetoed."),
-        Plot(
-            "training-curves",
-            "The first replicas' χ² against their own pseudodata. The line marks the best epoch, "
-            "whose parameters are kept: of those that pass positivity, it has the lowest "
-            "validation loss. Each curve ends where training stopped.",
-            partial(_curves, arrays),
-        ),
         Plot("replica-spread", "The members' best epochs and χ².", partial(_spread, arrays)),
         Section("Every replica", [Table("replicas", "Every trained replica.", header, rows)]),
     ]
+    if "replica_curves" in arrays:
+        caption = (
+            "The first replicas' χ² against their own pseudodata, until training stopped. The line "
+            "marks the epoch that is kept: the lowest validation loss that passes positivity."
+        )
+        blocks.insert(1, Plot("training-curves", caption, partial(_curves, arrays)))
     if vetoed:
         blocks.insert(1, Table("vetoes", "The vetoed replicas.", header, vetoed))
     return blocks

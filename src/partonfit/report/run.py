@@ -7,7 +7,8 @@ from typing import Any
 from partonfit.cards import dump_card
 from partonfit.report.constraint_views import constraint_blocks
 from partonfit.report.data_views import Theory, data_section, quality_section
-from partonfit.report.page import Block, FigureFormat, Listing, Section, Table, cell, write_page
+from partonfit.report.page import Block, FigureFormat, Listing, Section, Table, write_page
+from partonfit.report.parameter_views import parameter_blocks
 from partonfit.report.pdf_views import luminosity_section, overview, pdf_section
 from partonfit.report.property_views import property_blocks
 from partonfit.report.replica_views import replica_blocks
@@ -29,10 +30,10 @@ def write_report(run: Run, figure_format: FigureFormat = "svg") -> Path:
     """Write `report.html`, `figures/` and `tables/` in the run's folder."""
     ensemble, likelihood = run.ensemble, run.likelihood(t0=True)
     theories = [Theory(ensemble.name, ensemble.rule, run.predictions)]
-    headline = [(label, cell(run.summary[key])) for key, label in _HEADLINE.items()]
+    headline = [(label, run.summary[key]) for key, label in _HEADLINE.items()]
     rest = {k: v for k, v in flattened(run.summary).items() if k not in _HEADLINE}
     del rest["seconds.total"]  # It counts the drawing of this page.
-    record = [(key, cell(value)) for key, value in rest.items()]
+    record = list(rest.items())
     sections = [
         Section(
             "Summary",
@@ -65,7 +66,8 @@ def write_report(run: Run, figure_format: FigureFormat = "svg") -> Path:
 
 def method_blocks(run: Run) -> list[Block]:
     """Show what the run's method adds to its members."""
-    return replica_blocks(run.arrays)
+    parameters = parameter_blocks(run.arrays, run.summary, run.ensemble.rule)
+    return parameters + replica_blocks(run.arrays)
 
 
 def flattened(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
