@@ -48,3 +48,11 @@ Mirror = Annotated[
     str | None, typer.Option("--url", metavar="URL", help="Download from this mirror.")
 ]
 Force = Annotated[bool, typer.Option("--force", help="Download again what is already there.")]
+HeldOut = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--held-out",
+        metavar="DATASET_OR_CARD",
+        help="Predict this dataset, or the further ones of this card, unfitted. May be repeated.",
+    ),
+]

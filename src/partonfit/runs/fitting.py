@@ -30,6 +30,11 @@ _FILES = (result.SUMMARY_FILE, result.REPORT_FILE, result.ARRAYS_FILE)
 PRODUCTS = (*_FILES, result.DATA_FILE, result.CONSTRAINTS_FILE, "lhapdf", "tables", "figures")
 
 
+def versions() -> dict[str, str]:
+    """Return the versions of the packages that results depend on."""
+    return {package: version(package) for package in _PACKAGES}
+
+
 def input_hashes(problem: Problem) -> dict[str, str]:
     """Hash all that a member depends on. The number of members and the paths are left out."""
     left_out: Any = dict.fromkeys(("description", "data", "theory", "t0"), True)
@@ -126,7 +131,7 @@ def _save(
         "replica_epochs": 0,
         **outcome.summary,
         "seconds": dict.fromkeys(("total", "training"), outcome.summary["seconds"]),
-        "versions": {package: version(package) for package in _PACKAGES},
+        "versions": versions(),
         "hashes": hashes,
     }
     for stale in (result.SUMMARY_FILE, result.REPORT_FILE):
