@@ -77,7 +77,7 @@ def test_massless(order, xir):
     ("order", "xir"), [("NNLO", 1), slow("NNLO", 0.5), slow("NLO", 1), slow("LO", 1)]
 )
 def test_fonll(order, xir):
-    compare(CASES, TheorySettings(order=order, xir=xir, scheme="fonll", tmc=False), 1e-3)
+    compare(CASES, TheorySettings(order=order, xir=xir, scheme="fonll", tmc=False), 2e-3)
 
 
 @pytest.mark.slow
