@@ -38,7 +38,11 @@ def names(entries):
 
 def test_the_presets():
     dis, world = load_card(), load_card("global")
-    assert (len(dis.data), dis.theory, dis.t0) == (15, TheorySettings(), None)
+    assert (dis.theory, dis.t0) == (TheorySettings(scheme="fonll"), None)
+    assert dis.data == world.data[:19]
+    assert sum(m.ndata for m in load_data(dis.data, dis.cuts)) == 3089
+    massless = load_card("dis-massless")
+    assert (len(massless.data), massless.theory.scheme) == (15, "massless")
     assert (len(world.data), world.theory, world.t0) == (82, FolderTheory(id=40000000), None)
     data = load_data(world.data, world.cuts)
     assert (sum(m.ndata for m in data), sum(m.size for m in data)) == (4615, 6166)
@@ -55,7 +59,7 @@ def test_a_card_says_only_what_differs(write):
 def test_add_and_remove():
     edits = {"remove": [NMC, "NNPDF_POS_2P24GEV_F2C"], "add": {"dataset": "NMCPD", "weight": 2}}
     card = load_card(edits)
-    assert (len(card.data), len(card.positivity)) == (15, 11)
+    assert (len(card.data), len(card.positivity)) == (19, 11)
     assert (card.data[-1].dataset, card.data[-1].variant, card.data[-1].weight) == (
         NMC,
         "legacy",
@@ -67,9 +71,14 @@ def test_overrides():
     card = load_card(
         "dis", ["method.n=7", "model.hidden=[4, 3]", f"remove={NMC}", f"remove={HERA}"]
     )
-    assert (card.method.n, card.model.hidden, len(card.data)) == (7, (4, 3), 13)
+    assert (card.method.n, card.model.hidden, len(card.data)) == (7, (4, 3), 17)
     assert load_card(card, {"method.epochs": 5}).method.n == 7
     assert load_card(card, ["description=a: b"]).description == "a: b"
+
+
+def test_a_nested_block_keeps_the_defaults_of_its_place():
+    method = load_card("dis", ["method.positivity.multiplier=1.1"]).method
+    assert (method.positivity.initial, method.positivity.multiplier) == (184.8, 1.1)
 
 
 def test_a_new_kind_drops_the_inherited_block():

@@ -1,3 +1,6 @@
+import os
+import subprocess
+
 import numpy as np
 import pytest
 
@@ -56,24 +59,32 @@ def test_the_quick_reader_takes_only_regular_bins():
         assert _plain_bins(body) is None
 
 
+THEIR_READER = """
+import pathlib, sys, nnpdf_data, numpy as np
+from nnpdf_data.commondataparser import parse_new_metadata, parse_set_metadata
+
+tables = {}
+for path in pathlib.Path(nnpdf_data.__file__).parent.glob("commondata/*/metadata.yaml"):
+    for observable in parse_set_metadata(path).allowed_observables:
+        for variant in (None, *(parse_new_metadata(path, observable).variants or ())):
+            meta = parse_new_metadata(path, observable, variant)
+            if meta.data_uncertainties and not meta.is_nnpdf_special:
+                errors = meta.load_uncertainties()
+                kept = [name.lower() != "stat" and kind != "SKIP" for name, _, kind in errors]
+                table = np.hstack([meta.load_data_central(), errors.loc[:, kept]])
+                tables[f"{meta.name} {variant or ''}"] = table.astype(float)
+np.savez(sys.argv[1], **tables)
+"""
+
+
 @pytest.mark.slow
-def test_every_variant_matches_the_reader_of_nnpdf_data():
-    from nnpdf_data.commondataparser import parse_new_metadata
-
-    from partonfit.data.names import package_folder
-
-    compared = 0
-    for entry in catalogue():
-        folder, _, observable = entry.name.rpartition("_")
-        path = package_folder() / "commondata" / folder / "metadata.yaml"
-        for variant in () if folder.startswith("NNPDF") else (None, *entry.variants):
-            theirs = parse_new_metadata(path, observable, variant)
-            if not theirs.data_uncertainties:
-                continue
-            ours = load_measurement({"dataset": entry.name, "variant": variant})
-            errors = theirs.load_uncertainties()
-            systematic = [name.lower() != "stat" and kind != "SKIP" for name, _, kind in errors]
-            np.testing.assert_array_equal(ours.central, theirs.load_data_central()["data"])
-            np.testing.assert_array_equal(ours.systematics, errors.loc[:, systematic])
-            compared += 1
-    assert compared > 400
+@pytest.mark.skipif(not os.environ.get("PARTONFIT_NNPDF_PYTHON"), reason="needs NNPDF's code")
+def test_every_variant_matches_the_reader_of_nnpdf_data(tmp_path):
+    out = tmp_path / "theirs.npz"
+    subprocess.run([os.environ["PARTONFIT_NNPDF_PYTHON"], "-c", THEIR_READER, out], check=True)
+    with np.load(out) as tables:
+        assert len(tables) > 400
+        for key, table in tables.items():
+            name, _, variant = key.partition(" ")
+            ours = load_measurement({"dataset": name, "variant": variant or None})
+            np.testing.assert_array_equal(np.c_[ours.central, ours.systematics], table, key)

@@ -75,7 +75,7 @@ NOTICED = (
     *("use_cuts", "allow_legacy_names", "metadata_group", "data_grouping", "lhagrid"),
     *("combocuts", "jetptcut_tev", "jetptcut_lhc", "wptcut_lhc", "jetycut_tev", "jetycut_lhc"),
     *("dymasscut_min", "dymasscut_max", "jetcfactcut", "seed", "rngalgo"),
-    *("custom_group", "label", "mutsize", "mutprob", "pos"),
+    *("custom_group", "label", "mutsize", "mutprob", "pos", "parameters.integrability.threshold"),
 )
 """Housekeeping, and keys that no longer change n3fit's own fit."""
 
@@ -84,6 +84,7 @@ REFUSED = {
     "load_weights_from_fit": "starting from saved weights",
     "fiatlux": "the photon PDF",
     "positivity_bound": "polarised fits",
+    "unpolarized_bc": "polarised fits",
     "theorycovmatconfig": "a theory covariance",
     "closuretest": "a closure test from a runcard",
     "inconsistent_data_settings": "a closure test from a runcard",
@@ -130,7 +131,8 @@ class _Runcard:
         self.idle: list[str] = []
         known = [*RENAMED, *CONVERTED, *NOTICED, *REFUSED, *_NAMESPACES, *_BLOCKS]
         for key, value in _flatten(values):
-            if key in NOTICED:
+            unused = key == "closuretest" and isinstance(value, dict) and not value.get("fakedata")
+            if key in NOTICED or unused:
                 self.idle.append(key)
             elif key in REFUSED:
                 if value:

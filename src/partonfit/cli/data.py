@@ -6,6 +6,7 @@ import typer
 
 import partonfit
 from partonfit.cli.display import show_table
+from partonfit.cli.options import Overrides
 
 app = typer.Typer(help="The measurements that a card can name.", no_args_is_help=True)
 
@@ -33,3 +34,19 @@ def show(
     m = partonfit.load_measurement(partonfit.DatasetSpec(dataset=name, variant=variant))
     columns = {"index": m.index, **m.kinematics, "value": m.central, "error": m.total_error}
     show_table(list(columns), zip(*(column.tolist() for column in columns.values()), strict=True))
+
+
+@app.command()
+def check(
+    source: Annotated[str, typer.Argument(help="A CSV table, a commondata folder or a card.")],
+    overrides: Overrides = None,
+) -> None:
+    """Say how datasets are read and what is wrong with them. A problem gives the exit status 2."""
+    checks = partonfit.check_data(source, overrides or ())
+    for each in checks:
+        print(f"{each.name}: {each.summary or 'not read'}")
+        for label, lines in (("problem", each.problems), ("note", each.notes)):
+            for line in lines:
+                print(f"  {label}: {line}")
+    if failed := [each.name for each in checks if each.problems]:
+        raise partonfit.PartonfitError(f"Mend the problems above to use {', '.join(failed)}.")

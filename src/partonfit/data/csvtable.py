@@ -13,7 +13,7 @@ from partonfit.errors import PartonfitError, suggestion
 
 MAX_BYTES = 50_000_000
 _KINEMATICS = {name.lower(): name for name in ("x", "Q2", "y", "sqrts", "eta", "pT", "m")}
-_PLAIN = ("value", "stat", *_KINEMATICS)
+_PLAIN = ("value", "stat", *_KINEMATICS.values())
 _NAMED = ("uncorr", "corr", "shared", "kin")
 _HEADING = re.compile(
     r"(?P<role>[^\W_]+)(?:[\s_:]+(?P<name>[^%]+?))??(?:\s*(?P<percent>%)|\s+(?P<mult>mult))?", re.I
@@ -21,7 +21,7 @@ _HEADING = re.compile(
 _NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[-+]?[0-9]{1,2})?", re.I)
 _COLUMNS = (
     f"A column is one of {', '.join(_PLAIN)}, or {', '.join(_NAMED)} followed by a name. "
-    "An uncertainty in percent ends in %."
+    "An uncertainty in percent ends in %. A column headed `note` is skipped."
 )
 
 _Row = tuple[int, list[str]]
@@ -40,13 +40,13 @@ def _rows(path: Path) -> tuple[str, list[_Row]]:
     """Return the separator, and the filled rows from the header on."""
     if path.stat().st_size > MAX_BYTES:
         raise PartonfitError(f"it exceeds the limit of {MAX_BYTES // 10**6} MB.")
-    lines = path.read_text("utf-8-sig").splitlines()
+    # A comment has a space after its #, unlike a spreadsheet's #N/A.
+    lines = re.sub(r"(?m)^#( .*)?$", "", path.read_text("utf-8-sig")).split("\n")
     for start, line in enumerate(lines):
-        for separator in () if line.lstrip().startswith("#") else ",;\t":
+        for separator in ",;\t":
             cells = [cell.strip(' "%').lower() for cell in line.split(separator)]
             if len(cells) > 1 and {"value", "stat"} & set(cells):
-                kept = ("" if text.lstrip().startswith("#") else text for text in lines[start:])
-                reader = csv.reader(kept, delimiter=separator, skipinitialspace=True)
+                reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
                 rows = [(start + reader.line_num, [c.strip() for c in row]) for row in reader]
                 return separator, [row for row in rows if any(row[1])]
     raise PartonfitError(
@@ -55,10 +55,14 @@ def _rows(path: Path) -> tuple[str, list[_Row]]:
     )
 
 
+def _is_note(heading: str) -> bool:
+    return heading.lower().startswith("note")
+
+
 def _column(heading: str) -> _Column:
     parts = _HEADING.fullmatch(heading)
     role, name = (parts["role"].lower(), parts["name"] or "") if parts else (heading, "")
-    if parts and role in (_NAMED if name else (*_PLAIN, "uncorr", "corr")):
+    if parts and role in (_NAMED if name else (*_KINEMATICS, "value", "stat", "uncorr", "corr")):
         percent, marked = bool(parts["percent"]), bool(parts["percent"] or parts["mult"])
         if role == "shared" and name.upper() in UNCORRELATED + WITHIN_DATASET:
             raise PartonfitError(f"the column {heading!r} needs a name other than {name}.")
@@ -73,7 +77,8 @@ def _column(heading: str) -> _Column:
 
 def _numbers(header: list[str], rows: list[_Row], separator: str) -> np.ndarray:
     """Return [point, named column]. A file uses decimal points or decimal commas throughout."""
-    values, marks = [], {}
+    values = []
+    marks: dict[str, str] = {}
     for line, cells in rows:
         if any(cells[len(header) :]):
             raise PartonfitError(
@@ -81,7 +86,7 @@ def _numbers(header: list[str], rows: list[_Row], separator: str) -> np.ndarray:
                 "cells by semicolons."
             )
         for heading, cell in zip(header, cells + [""] * len(header), strict=False):
-            if not heading and not cell:
+            if _is_note(heading) or not (heading or cell):
                 continue
             text = cell.replace("−", "-")
             text = text.removesuffix("%").rstrip() if heading.endswith("%") else text
@@ -89,7 +94,7 @@ def _numbers(header: list[str], rows: list[_Row], separator: str) -> np.ndarray:
             if not heading:
                 raise PartonfitError(f"{where} stands under no heading.")
             if not _NUMBER.fullmatch(text):
-                raise PartonfitError(f"{where} is not a number. Write 0 for no uncertainty.")
+                raise PartonfitError(f"{where} is not a number such as 0 or -1500.2e-3.")
             marks |= {mark: where for mark in ".," if mark in text}
             if len(marks) > 1 or ("," in marks and separator == ","):
                 raise PartonfitError(
@@ -102,7 +107,7 @@ def _numbers(header: list[str], rows: list[_Row], separator: str) -> np.ndarray:
 
 def _table(path: Path) -> tuple[list[_Column], np.ndarray]:
     separator, ((_, header), *rows) = _rows(path)
-    columns = [_column(heading) for heading in header if heading]
+    columns = [_column(heading) for heading in header if heading and not _is_note(heading)]
     counts = Counter(f"{c.role} {c.name}".lower().strip() for c in columns)
     if twice := [name for name, count in counts.items() if count > 1]:
         raise PartonfitError(f"the column {twice[0]!r} appears twice.")

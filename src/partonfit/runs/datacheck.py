@@ -86,6 +86,8 @@ def check_data(source: CardSource, overrides: Sequence[str] = ()) -> list[DataCh
     """Check a CSV table, a commondata folder, or every dataset of a card with its theory."""
     specs: Sequence[DatasetSpec] = _own_files(source)
     card, cuts, conditions = None, CutSettings(), Conditions()
+    if specs and overrides:
+        raise PartonfitError(f"{source} is not a card, so it has no keys to set.")
     if not specs:
         card = load_card(source, overrides)
         specs, cuts, conditions = card.data, card.cuts, open_theory(card.theory).conditions

@@ -53,9 +53,9 @@ def _check_finite(kernel: Kernel, measurement: Measurement) -> None:
 def _trimmed(kernel: Kernel, rows: np.ndarray, factor: float) -> Kernel:
     """Keep some bins, scaled, and only the flavours and nodes on which they have weight."""
     weights = kernel.weights if len(rows) == len(kernel.weights) else kernel.weights[rows]
-    used = weights.any(axis=0)
+    used = np.asarray(weights.any(axis=0))
     if kernel.hadronic:
-        used = used.any(axis=(0, 1)) | used.any(axis=(2, 3))
+        used = np.asarray(used.any(axis=(0, 1)) | used.any(axis=(2, 3)))
     if not used.any():
         used[0, 0] = True  # A table of zeros keeps one node, so that it can be contracted.
     flavours, nodes = used.any(axis=1), used.any(axis=0)
@@ -81,6 +81,6 @@ def _stacked(pieces: Sequence[Kernel], dataset: str) -> Kernel:
     for piece in pieces:
         axes = np.searchsorted(flavours, piece.flavours), np.searchsorted(x, piece.x, "right") - 1
         end = start + len(piece.weights)
-        weights[start:end, *np.ix_(*axes * beams)] = piece.weights
+        weights[np.ix_(np.arange(start, end), *axes * beams)] = piece.weights
         start = end
     return Kernel(x, flavours, weights)

@@ -1,6 +1,7 @@
-# Inclusive deep-inelastic data with the built-in theory. It needs no download.
+# The deep-inelastic data of NNPDF4.0, with the built-in theory. It needs no download.
 extends: null
-description: NNLO fit to inclusive DIS data, with the NNPDF4.0 methodology
+description: NNLO fit to DIS data in the FONLL scheme, with the NNPDF4.0 methodology
+theory: {scheme: fonll}
 data:
   - {dataset: NMC_NC_NOTFIXED_EM-F2, variant: legacy_dw}
   - {dataset: NMC_NC_NOTFIXED_P_EM-SIGMARED, variant: legacy}
@@ -10,6 +11,8 @@ data:
   - {dataset: BCDMS_NC_NOTFIXED_D_EM-F2, variant: legacy_dw}
   - {dataset: CHORUS_CC_NOTFIXED_PB_NU-SIGMARED, variant: legacy_dw}
   - {dataset: CHORUS_CC_NOTFIXED_PB_NB-SIGMARED, variant: legacy_dw}
+  - {dataset: NUTEV_CC_NOTFIXED_FE_NU-SIGMARED, variant: legacy_dw, cfac: [MAS]}
+  - {dataset: NUTEV_CC_NOTFIXED_FE_NB-SIGMARED, variant: legacy_dw, cfac: [MAS]}
   - {dataset: HERA_NC_318GEV_EM-SIGMARED, variant: legacy}
   - {dataset: HERA_NC_225GEV_EP-SIGMARED, variant: legacy}
   - {dataset: HERA_NC_251GEV_EP-SIGMARED, variant: legacy}
@@ -17,6 +20,8 @@ data:
   - {dataset: HERA_NC_318GEV_EP-SIGMARED, variant: legacy}
   - {dataset: HERA_CC_318GEV_EM-SIGMARED, variant: legacy}
   - {dataset: HERA_CC_318GEV_EP-SIGMARED, variant: legacy}
+  - {dataset: HERA_NC_318GEV_EAVG_CHARM-SIGMARED, variant: legacy}
+  - {dataset: HERA_NC_318GEV_EAVG_BOTTOM-SIGMARED, variant: legacy}
 positivity:
   - {dataset: NNPDF_POS_2P24GEV_F2U, maxlambda: 1e6}
   - {dataset: NNPDF_POS_2P24GEV_F2D, maxlambda: 1e6}
