@@ -18,8 +18,7 @@ import numpy as np
 from jax import Array
 from jax.flatten_util import ravel_pytree
 
-from partonfit.inference.expansion import Expander, Expansion
-from partonfit.inference.forms import Forms
+from partonfit.inference.expansion import Expander, Expansion, Held
 from partonfit.inference.genetic import fittest
 from partonfit.inference.optimizers import OPTIMIZERS, clip_each
 from partonfit.inference.settings import Genetic
@@ -48,8 +47,7 @@ class Given(NamedTuple):
     """What stays the same throughout one replica's training."""
 
     start: Parameters
-    forms: Forms
-    curvature: Array
+    held: Held
     dropout_seed: Array
 
 
@@ -81,7 +79,7 @@ def initial_state(program: Program, expander: Expander, given: Given) -> State:
     moments = () if program.optimizer == "genetic" else OPTIMIZERS[program.optimizer].init(theta)
     best = Best(theta, zero, jnp.full((), jnp.inf, theta.dtype))
     f = jnp.zeros(len(expander.directions), theta.dtype)
-    shapes = jax.eval_shape(expander.expand, f, given.forms, given.curvature)
+    shapes = jax.eval_shape(expander.expand, f, given.held)
     local = jax.tree.map(lambda shape: jnp.zeros(shape.shape, shape.dtype), shapes)
     position = Position(theta, moments, zero, best, jnp.zeros((), bool))
     return State(position, local, zero, jnp.zeros((), theta.dtype))
@@ -103,7 +101,7 @@ def advance(
     warm_up = 0 if program.exact else jnp.minimum(_WARM_UP, schedule.patience // 8)
 
     def near(f: Array) -> Expansion:
-        return expander.expand(f, given.forms, given.curvature) if program.exact else state.local
+        return expander.expand(f, given.held) if program.exact else state.local
 
     def loss(trained: Tree, epoch: Array) -> Array:
         f = on_nodes(trained, None).ravel()
@@ -121,9 +119,10 @@ def advance(
         if model.stochastic:
             f = pdf(now.theta)
             chi2, values, _ = expander.evaluate(near(f), f)
-        counts = jnp.asarray(given.forms.counts, f.dtype)
-        eligible = (now.epoch > 0) & (before.epoch >= warm_up)
-        best, done = schedule.review(now.best, now.theta, now.epoch, eligible, chi2, counts, values)
+        eligible = (now.epoch > 0) & ~state.local.rough
+        best, done = schedule.review(
+            now.best, now.theta, now.epoch, eligible, chi2, given.held.counts, values
+        )
         if program.optimizer == "genetic":
             draw = given.dropout_seed, now.epoch + 1
             child = fittest(program.genetic, trained, lambda t: loss(t, now.epoch), *draw)
@@ -139,7 +138,7 @@ def advance(
     end = before.epoch + state.length
     after = jax.lax.while_loop(lambda now: ~now.done & (now.epoch < end), epoch, before)
     f = pdf(after.theta)
-    local = expander.expand(f, given.forms, given.curvature, after.epoch < warm_up)
+    local = expander.expand(f, given.held, after.epoch < warm_up)
     if program.exact:
         return State(after, local, jnp.full_like(state.length, LONGEST_ROUND), state.error)
 
@@ -149,7 +148,7 @@ def advance(
         done = after.done & (keep | (after.epoch >= schedule.epochs))
         after = after._replace(best=choose(keep, after.best, before.best), done=done)
     error = abs(expander.evaluate(state.local, f)[0] - local.chi2).sum()
-    comparable = (state.length > 1) & ((before.epoch < warm_up) == (after.epoch < warm_up))
+    comparable = (state.length > 1) & (state.local.rough == local.rough)
     error = jnp.where(comparable, error, 0)
     tolerance = TOLERANCE + (before.epoch < 2 * warm_up) * local.chi2.sum() / 10
     kept = ~comparable | (error <= tolerance)

@@ -7,14 +7,14 @@ With u = (f, 1) and e the residuals of the points that are not linear in f,
 exactly, on each side. Thousands of linear points, the mask and the noise all go into G.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from partonfit.data import slices
 from partonfit.inference.likelihood import Likelihood
-from partonfit.inference.predictor import Coordinates, design_matrix, is_linear, linear_points
+from partonfit.inference.predictor import Coordinates, design_matrix, is_linear
 from partonfit.inference.splits import Split
 
 _GROUP_SIZE = 64
@@ -23,28 +23,36 @@ _GROUP_SIZE = 64
 class Forms(NamedTuple):
     """The first axis of each matrix is the side: training, then validation."""
 
-    linear: ArrayLike
+    linear: np.ndarray
     """G [side, u, u]"""
-    precision: list[ArrayLike]
+    precision: list[np.ndarray]
     """Λ [side, point, point] of each group of non-linear points."""
-    cross: list[ArrayLike | None]
+    cross: list[np.ndarray | None]
     """X [side, point, u] of each group, or None if no linear point is correlated with it."""
-    data: ArrayLike
+    data: np.ndarray
     """[non-linear point]"""
-    counts: ArrayLike
+    counts: np.ndarray
     """[side]"""
 
 
 class Layout:
     """Sorts the non-linear points into groups that are uncorrelated with each other."""
 
-    def __init__(self, likelihood: Likelihood, coordinates: Coordinates) -> None:
+    def __init__(
+        self, likelihood: Likelihood, coordinates: Coordinates, apart: Sequence[int] = ()
+    ) -> None:
+        """The predictions of the datasets `apart` follow f as coordinates, and count as linear."""
         tables = likelihood.tables
-        self.design = design_matrix(tables, coordinates)
-        self.is_linear = linear_points(tables)
+        owner = np.repeat(np.arange(len(tables)), [table.ndata for table in tables])
+        own = np.flatnonzero(np.isin(owner, apart))
+        units = np.arange(len(owner))[:, None] == own
+        self.apart = [tables[i] for i in sorted(apart)]
+        self.design = np.hstack([design_matrix(tables, coordinates), units])
+        flat = np.array([is_linear(table) or i in apart for i, table in enumerate(tables)])
+        self.is_linear = flat[owner]
         groups: dict[bool, list[list[int]]] = {True: [], False: []}
         for block in likelihood.blocks:
-            if datasets := [i for i in block.datasets if not is_linear(tables[i])]:
+            if datasets := [i for i in block.datasets if not flat[i]]:
                 like = groups[len(datasets) < len(block.datasets)]
                 if not like or sum(tables[i].ndata for i in like[-1]) >= _GROUP_SIZE:
                     like.append([])
@@ -95,6 +103,4 @@ class Reducer:
                     if g < layout.mixed:
                         cross[g][:, at, columns] = gram[:, :n, n:]
         unmixed = [None] * (len(precision) - len(cross))
-        return Forms(
-            linear, [*precision], [*cross, *unmixed], data[layout.points], split.counts(mask)
-        )
+        return Forms(linear, precision, [*cross, *unmixed], data[layout.points], split.counts(mask))

@@ -1,8 +1,10 @@
 """FK tables of many datasets as one compiled function of a model's output."""
 
+import functools
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import equinox as eqx
 import jax
@@ -51,19 +53,36 @@ class Coordinates:
         weights = self.span[kernel.flavours].T @ kernel.weights @ self.at(kernel.x)
         return weights.reshape(len(weights), self.size)
 
-    def quadratic(self, kernel: Kernel, dtype: DTypeLike) -> Iterable[tuple[int, np.ndarray]]:
-        """Yield each bin's first node and its Hessian in the xf[channel, x] from that node on."""
-        at, span = self.at(kernel.x), self.span[kernel.flavours]
-        embeddings = {}
-        for weights in kernel.weights:
-            used = weights.any(axis=(0, 2, 3)) | weights.any(axis=(0, 1, 2))
-            first = int(at[used].any(axis=0).argmax())
+    def quadratic(
+        self, terms: Sequence[Kernel], dtype: DTypeLike
+    ) -> Iterator[tuple[int, np.ndarray]]:
+        """For each bin of a sum of kernels, yield the first node and the Hessian from there on."""
+        at = [self.at(kernel.x) for kernel in terms]
+
+        @functools.cache
+        def embedding(term: int, start: int) -> np.ndarray:
+            return np.kron(self.span[terms[term].flavours], at[term][:, start:]).astype(dtype)
+
+        for row in range(max(len(kernel.weights) for kernel in terms)):
+            bins = [kernel.weights[row % len(kernel.weights)] for kernel in terms]
+            used = [
+                a[w.any(axis=(0, 2, 3)) | w.any(axis=(0, 1, 2))]
+                for a, w in zip(at, bins, strict=True)
+            ]
+            first = int(np.concatenate(used).any(axis=0).argmax())
             start = first - first % _BUCKET_WIDTH
-            if start not in embeddings:
-                embeddings[start] = np.kron(span, at[:, start:]).astype(dtype)
-            embedding = embeddings[start]
-            half = embedding.T @ weights.reshape(len(embedding), -1).astype(dtype) @ embedding
+            half: Any = 0
+            for term, weights in enumerate(bins):
+                into = embedding(term, start)
+                half += into.T @ weights.reshape(len(into), -1).astype(dtype) @ into
             yield start, half + half.T
+
+
+def _summed(table: FKTable) -> tuple[str, list[Sequence[Kernel]]]:
+    """Return the operation and its arguments, each a sum of kernels."""
+    if table.operation == "COM" and len({kernel.hadronic for kernel in table.operands}) == 1:
+        return "RATIO", [table.operands[:10], table.operands[10:]]
+    return table.operation, [[kernel] for kernel in table.operands]
 
 
 def is_linear(table: FKTable) -> bool:
@@ -80,11 +99,6 @@ def design_matrix(tables: Sequence[FKTable], coordinates: Coordinates) -> np.nda
         for table in tables
     ]
     return np.concatenate([np.zeros((0, coordinates.size)), *rows])
-
-
-def linear_points(tables: Sequence[FKTable]) -> np.ndarray:
-    """Return the mask [point] of the predictions that are linear in the PDFs."""
-    return np.repeat([is_linear(t) for t in tables], [t.ndata for t in tables]).astype(bool)
 
 
 class Predictor(eqx.Module):
@@ -109,11 +123,13 @@ class Predictor(eqx.Module):
     ) -> "Predictor":
         rows: dict[int, list[np.ndarray]] = defaultdict(list)  # The linear rows are under -1.
 
-        def store(kernel: Kernel, ndata: int) -> np.ndarray:
-            if kernel.hadronic:
-                bins = coordinates.quadratic(kernel, dtype)
+        def store(terms: Sequence[Kernel], ndata: int) -> np.ndarray:
+            if terms[0].hadronic:
+                bins = coordinates.quadratic(terms, dtype)
             else:
-                bins = ((-1, row) for row in coordinates.linear(kernel))
+                bins = (
+                    (-1, row) for row in functools.reduce(np.add, map(coordinates.linear, terms))
+                )
             places = []
             for start, row in bins:
                 places.append((start, len(rows[start])))
@@ -123,8 +139,9 @@ class Predictor(eqx.Module):
         places, points = defaultdict(list), defaultdict(list)
         ends = np.cumsum([table.ndata for table in tables], dtype=int)
         for table, end in zip(tables, ends, strict=True):
-            places[table.operation].append([store(k, table.ndata) for k in table.operands])
-            points[table.operation].extend(range(end - table.ndata, end))
+            operation, arguments = _summed(table)
+            places[operation].append([store(terms, table.ndata) for terms in arguments])
+            points[operation].extend(range(end - table.ndata, end))
         offsets = np.cumsum([0] + [len(rows.get(s, ())) for s in range(-1, len(coordinates.x))])
         merged = {name: np.concatenate(places[name], axis=1) for name in sorted(places)}
         return cls(
@@ -139,25 +156,66 @@ class Predictor(eqx.Module):
 
     def __call__(self, f: Array) -> Array:
         """Return the predictions [point]."""
-        return self._combine(self._operands(f)[0])
+        quadratic = [_half_form(hessian, part) for hessian, part in self._parts(f)]
+        return self._combine(jnp.concatenate([self.linear @ f, *quadratic]))
 
     def linearise(self, f: Array) -> tuple[Array, Array]:
         """Return the predictions [point] and their Jacobian [point, f]."""
-        values, gradients = self._operands(f)
-        predictions, derivative = jax.linearize(self._combine, values)
-        return predictions, jax.vmap(derivative, in_axes=1, out_axes=1)(gradients)
+        predictions, derivative, gradients = self._differentiate(f)
+        rows = jnp.concatenate([self.linear, *map(self._padded, gradients)])
+        return predictions, jax.vmap(derivative, in_axes=1, out_axes=1)(rows)
 
-    def _operands(self, f: Array) -> tuple[Array, Array]:
-        values, gradients = [self.linear @ f], [self.linear]
-        xf = f.reshape(-1, self.nodes)
-        for start, hessian in sorted(self.hessians.items()):
-            part = xf[:, start:].ravel()
-            gradient = hessian @ part
-            values.append(gradient @ part / 2)
-            gradient = gradient.reshape(len(hessian), len(xf), -1)
-            gradients.append(jnp.pad(gradient, ((0, 0), (0, 0), (start, 0))).reshape(-1, len(f)))
-        return jnp.concatenate(values), jnp.concatenate(gradients)
+    def tangent(self, f: Array) -> tuple[Array, Callable[[Array], Array], Callable[[Array], Array]]:
+        """Return the predictions, v[f, k] -> J v, and w[k, point] -> w J, without forming J."""
+        predictions, derivative, gradients = self._differentiate(f)
+        ends = np.cumsum([len(self.linear), *map(len, gradients)])
+
+        def push(vectors: Array) -> Array:
+            parts = [g @ part for g, (_, part) in zip(gradients, self._parts(vectors), strict=True)]
+            rows = jnp.concatenate([self.linear @ vectors, *parts])
+            return jax.vmap(derivative, in_axes=1, out_axes=1)(rows)
+
+        def pull(weights: Array) -> Array:
+            transposed = jax.linear_transpose(derivative, jnp.zeros(ends[-1], f.dtype))
+            linear, *rest = jnp.split(jax.vmap(transposed)(weights)[0], ends[:-1], axis=1)
+            parts = (self._padded(w @ g) for w, g in zip(rest, gradients, strict=True))
+            return sum(parts, linear @ self.linear)
+
+        return predictions, push, pull
+
+    def _differentiate(self, f: Array) -> tuple[Array, Callable[[Array], Array], list[Array]]:
+        """Return the predictions, their derivative in the operands, and each group's gradients."""
+        gradients = [(hessian @ part, part) for hessian, part in self._parts(f)]
+        values = jnp.concatenate([self.linear @ f, *(g @ part / 2 for g, part in gradients)])
+        return *jax.linearize(self._combine, values), [g for g, _ in gradients]
+
+    def _parts(self, f: Array) -> list[tuple[Array, Array]]:
+        """Pair each group's Hessians with the entries of f[f, ...] that they act on."""
+        rest = f.shape[1:]
+        xf = f.reshape(len(f) // self.nodes, self.nodes, *rest)
+        groups = sorted(self.hessians.items())
+        return [(h, xf[:, start:].reshape(h.shape[1], *rest)) for start, h in groups]
+
+    def _padded(self, rows: Array) -> Array:
+        """Extend [row, a group's entries] with zeros to [row, f]."""
+        xf = rows.reshape(len(rows), self.linear.shape[1] // self.nodes, -1)
+        return jnp.pad(xf, ((0, 0), (0, 0), (self.nodes - xf.shape[2], 0))).reshape(len(rows), -1)
 
     def _combine(self, values: Array) -> Array:
         parts = [OPERATIONS[name](*values[rows]) for name, rows in sorted(self.operands.items())]
         return jnp.concatenate(parts)[self.order] if parts else values
+
+
+@jax.custom_jvp
+def _half_form(hessian: Array, f: Array) -> Array:
+    """Return ½ fᵀHf for constant, symmetric H[row]. Its derivative reuses the product H f."""
+    return hessian @ f @ f / 2
+
+
+@_half_form.defjvp
+def _half_form_jvp(
+    primals: tuple[Array, Array], tangents: tuple[Array, Array]
+) -> tuple[Array, Array]:
+    hessian, f = primals
+    gradient = hessian @ f
+    return gradient @ f / 2, gradient @ tangents[1]

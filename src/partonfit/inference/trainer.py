@@ -21,6 +21,7 @@ from partonfit.inference.expansion import RANK, Expander, linear_first
 from partonfit.inference.forms import Layout, Reducer
 from partonfit.inference.likelihood import Likelihood
 from partonfit.inference.predictor import Coordinates
+from partonfit.inference.sensitivity import sharp_datasets
 from partonfit.inference.settings import ReplicaSettings
 from partonfit.inference.splits import generator, split_for
 from partonfit.inference.stopping import Schedule
@@ -103,7 +104,9 @@ class Trainer:
         coordinates = Coordinates.covering(likelihood.all_tables, model.span)
         # Dropout moves the PDF too far, from one epoch to the next, for any local expansion.
         exact = settings.exact or model.stochastic
-        self.layout = Layout(likelihood, coordinates)
+        self.layout = Layout(
+            likelihood, coordinates, [] if exact else sharp_datasets(likelihood, coordinates)
+        )
         self.reducer = Reducer(
             self.layout, split_for(settings, likelihood.measurements, likelihood.blocks)
         )
@@ -150,16 +153,14 @@ class Trainer:
                 abort.set()
 
     def _given(self, job: Job) -> Given:
-        forms = job.reducer(job.data, job.mask)
+        held = self._expander.hold(job.reducer(job.data, job.mask))
         start = jax.tree.map(lambda leaf: np.asarray(leaf, self._dtype), job.start)
-        curvature: Any = self._expander.linear_curvature(forms)
-        seed: Any = np.asarray(job.dropout_seed)
-        return Given(start, forms, curvature, seed)
+        return Given(start, held, jnp.asarray(job.dropout_seed))
 
     def _lane_count(self, given: Given) -> int:
         if accelerator.on_cpu():
             return CPU_LANES
-        held = sum(np.asarray(leaf).nbytes for leaf in jax.tree.leaves(given))
+        held = sum(leaf.nbytes for leaf in jax.tree.leaves(given))
         jacobian = self.layout.design[self.layout.points].nbytes
         shared = sum(leaf.nbytes for leaf in jax.tree.leaves(self._expander))
         room = (accelerator.device_memory() - 2 * shared) // (4 * (held + 2 * jacobian))
