@@ -7,16 +7,19 @@ from importlib import import_module
 from typing import Any
 
 _PUBLIC = {
+    "api.closure": ("closure",),
     "api.compare": ("compare", "redraw_report"),
     "api.fit": ("fit",),
     "api.grid": ("GridPrediction", "predict_grid"),
+    "api.hyperopt": ("hyperopt",),
     "api.pdf": (
         *("Reweighted", "check_set", "compress", "open_set", "reweight"),
         *("to_hessian", "to_replicas"),
     ),
     "api.predict": ("Chi2Table", "Predictions", "chi2", "predict"),
+    "api.stability": ("Distances", "Iteration", "distances", "iterate_exponents"),
     "api.theory": ("build_theory", "show_theory"),
-    "cards": ("Card", "load_card", "presets"),
+    "cards": ("Card", "dump_card", "load_card", "presets"),
     "data": ("DatasetSpec", "catalogue", "describe", "load_measurement"),
     "errors": ("PartonfitError", "PartonfitWarning"),
     "pdfs.ensemble": ("Ensemble",),
@@ -24,6 +27,8 @@ _PUBLIC = {
     "pdfs.lhapdf": ("load_set", "write_set"),
     "runs.datacheck": ("DataCheck", "check_data"),
     "runs.result": ("Run", "load_run"),
+    "studies.closure": ("Closure",),
+    "studies.hyperopt": ("Scan",),
     "theory.fetch": ("fetch_theory",),
 }
 _MODULES = {name: module for module, names in _PUBLIC.items() for name in names}

@@ -62,13 +62,6 @@ def test_absent_keys_take_the_defaults_of_n3fit():
     assert (card.data[1].dataset, card.data[1].variant) == ("ATLAS_Z0J_8TEV_PT-M", "legacy_10")
 
 
-def test_a_closure_block_is_refused_only_if_it_fakes_data():
-    with pytest.warns(PartonfitWarning, match="no effect here: closuretest"):
-        load_card(RUNCARD | {"closuretest": {"fakedata": False, "fakepdf": "X"}})
-    with pytest.raises(PartonfitError, match="closure test"):
-        load_card(RUNCARD | {"closuretest": {"fakedata": True}})
-
-
 def test_each_seed_matters():
     keys = ("trvlseed", "nnseed", "mcseed")
     assert len({load_card(RUNCARD | {key: 5}).seed for key in keys}) == 3

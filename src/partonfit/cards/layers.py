@@ -15,9 +15,15 @@ Values = dict[str, Any]
 PATH_KEYS = (
     *("theory.path", "theory.grids", "theory.cfactors"),
     *("data.path", "data.grid", "add.path", "add.grid"),
+    *(f"closure.theory.{key}" for key in ("path", "grids", "cfactors")),
+    *(f"{study}.held_out.{key}" for study in ("closure", "hyperopt") for key in ("path", "grid")),
 )
 """Keys that hold a path, which is relative to the card."""
-SET_KEYS = ("t0", "model.pdf", "data.projection", "add.projection")
+SET_KEYS = (
+    *("t0", "model.pdf", "data.projection", "add.projection"),
+    *("closure.truth", "closure.truth.model.pdf"),
+    *("closure.held_out.projection", "hyperopt.held_out.projection"),
+)
 """Keys that hold a PDF set: a path if one exists beside the card, and otherwise a name."""
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from partonfit.cache import digest
+from partonfit.cards import n3fit_studies
 from partonfit.cards.layers import Values, apply, nest
 from partonfit.cards.validation import mistakes, refusal
 from partonfit.data.names import lookup
@@ -14,6 +15,7 @@ _NAMESPACES = ("datacuts", "theory", "fitting", "sampling", "filter_defaults")
 _BLOCKS = (
     *("parameters", "parameters.optimizer", "parameters.regularizer_args"),
     *("parameters.positivity", "parameters.integrability", "positivity", "integrability"),
+    *n3fit_studies.BLOCKS,
 )
 
 RENAMED = {
@@ -66,16 +68,18 @@ CONVERTED = {
     "parameters.layer_type": "nothing: it must be dense",
     "parameters.regularizer": "nothing: it must be l1_l2",
     "parameters.optimizer.optimizer_name": "method.optimizer.name",
+    **n3fit_studies.CONVERTED,
 }
 """Keys whose value changes its form, and what each becomes."""
 
 NOTICED = (
     *("debug", "maxcores", "save", "savepseudodata", "tensorboard", "parallel_models"),
-    *("same_trvl_per_replica", "hyperscan_config", "kfold", "actions_", "pdf", "use_t0"),
+    *("same_trvl_per_replica", "actions_", "pdf", "use_t0"),
     *("use_cuts", "allow_legacy_names", "metadata_group", "data_grouping", "lhagrid"),
     *("combocuts", "jetptcut_tev", "jetptcut_lhc", "wptcut_lhc", "jetycut_tev", "jetycut_lhc"),
     *("dymasscut_min", "dymasscut_max", "jetcfactcut", "seed", "rngalgo"),
     *("custom_group", "label", "mutsize", "mutprob", "pos", "parameters.integrability.threshold"),
+    *n3fit_studies.NOTICED,
 )
 """Housekeeping, and keys that no longer change n3fit's own fit."""
 
@@ -86,8 +90,7 @@ REFUSED = {
     "positivity_bound": "polarised fits",
     "unpolarized_bc": "polarised fits",
     "theorycovmatconfig": "a theory covariance",
-    "closuretest": "a closure test from a runcard",
-    "inconsistent_data_settings": "a closure test from a runcard",
+    **n3fit_studies.REFUSED,
     "trial_specs": "hyperparameters from NNPDF's stored scans",
     "t0theoryid": "a separate theory for t0",
     "norm_threshold": "a regularised covariance",
@@ -131,8 +134,7 @@ class _Runcard:
         self.idle: list[str] = []
         known = [*RENAMED, *CONVERTED, *NOTICED, *REFUSED, *_NAMESPACES, *_BLOCKS]
         for key, value in _flatten(values):
-            unused = key == "closuretest" and isinstance(value, dict) and not value.get("fakedata")
-            if key in NOTICED or unused:
+            if key in NOTICED:
                 self.idle.append(key)
             elif key in REFUSED:
                 if value:
@@ -235,6 +237,8 @@ def translate(values: Values, origin: str) -> Values:
     runcard = _Runcard(values)
     dotted = _data(runcard) | _model(runcard) | _method(runcard)
     dotted |= {RENAMED[key]: value for key, value in runcard.keys.items() if key in RENAMED}
+    for study in (n3fit_studies.closure, n3fit_studies.hyperopt):
+        dotted |= study(runcard.keys, runcard.problems, runcard.idle)
     card: Values = {}
     for key, value in dotted.items():
         card = nest(key, value, card)

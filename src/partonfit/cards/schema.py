@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Discriminator, Field, Tag, field_validator, model_validator
 
+from partonfit.cards.studies import ClosureSettings, HyperoptSettings
 from partonfit.data import CutSettings, DatasetSpec, SamplingSettings
 from partonfit.data.names import resolve
 from partonfit.data.settings import Expression
@@ -136,6 +137,10 @@ class Card(Settings):
     """How the parameters and their uncertainty are found."""
     seed: int = Field(1, ge=0, lt=2**32)
     """The seed of every random number."""
+    closure: ClosureSettings | None = None
+    """A closure test, for `partonfit closure`. `fit` refuses such a card."""
+    hyperopt: HyperoptSettings | None = None
+    """A scan, for `partonfit hyperopt`."""
 
     @field_validator("data", "positivity", "integrability")
     @classmethod

@@ -6,7 +6,7 @@ import warnings
 import typer
 
 from partonfit import progress
-from partonfit.cli import compare, data, fit, pdf, predict, theory
+from partonfit.cli import closure, compare, data, fit, hyperopt, pdf, predict, stability, theory
 from partonfit.cli.display import show_progress, show_warning
 from partonfit.cli.options import Version
 from partonfit.errors import PartonfitError
@@ -22,6 +22,10 @@ app.command()(predict.predict)
 app.command()(predict.chi2)
 app.command()(compare.compare)
 app.command()(compare.report)
+app.command()(closure.closure)
+app.command()(hyperopt.hyperopt)
+app.command()(stability.distances)
+app.command()(stability.iterate)
 app.add_typer(data.app, name="data")
 app.add_typer(pdf.app, name="pdf")
 app.add_typer(theory.app, name="theory")

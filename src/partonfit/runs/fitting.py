@@ -38,6 +38,7 @@ def versions() -> dict[str, str]:
 def input_hashes(problem: Problem) -> dict[str, str]:
     """Hash all that a member depends on. The number of members and the paths are left out."""
     left_out: Any = dict.fromkeys(("description", "data", "theory", "t0"), True)
+    left_out |= {"closure": True, "hyperopt": True}
     left_out["method"] = {"n"}
     left_out["model"] = {"pdf"}
     card = digest(problem.card.model_dump_json(exclude=left_out))

@@ -72,6 +72,15 @@ class Problem:
 
 def load_problem(card: Card, *, to_fit: bool = True) -> Problem:
     """Load a card's data and tables. Only a fit needs the constraints and the evolution."""
+    if card.closure and to_fit:
+        raise PartonfitError(
+            "The card asks for a closure test. Run it with `partonfit closure`, or fit the real "
+            "data with --set closure=null."
+        )
+    if card.closure:
+        warn("These are the real data. The card's closure test is for `partonfit closure`.")
+    if card.hyperopt and to_fit:
+        warn("The card's scan has no effect on a fit. `partonfit hyperopt` runs it.")
     theory = open_theory(card.theory)
     if to_fit and (missing := missing_physics(theory.card)):
         raise PartonfitError(

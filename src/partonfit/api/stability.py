@@ -1,0 +1,106 @@
+"""Distances between two fits, and the next ranges of a fit's preprocessing."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from partonfit.api.predict import PdfSource
+from partonfit.cards import Card, dump_card, load_card
+from partonfit.csvfile import write_csv
+from partonfit.errors import PartonfitError
+from partonfit.models.settings import NeuralSettings
+from partonfit.qcd.xgrid import EXPORT_GRID
+from partonfit.runs.folder import write_text
+from partonfit.runs.problem import as_ensemble
+from partonfit.runs.result import Run, load_run
+from partonfit.studies.stability import EXPONENT_X, Distance, distance_table, next_exponents
+
+_X_POINTS = 40
+_FEWEST_REPLICAS = 10
+
+
+@dataclass(frozen=True)
+class Distances:
+    """Two sets compared at the scale `q`, in GeV."""
+
+    q: float
+    rows: tuple[Distance, ...]
+    """Each flavour, then `all`."""
+
+    @property
+    def total(self) -> Distance:
+        return self.rows[-1]
+
+    def to_csv(self, path: str | Path) -> None:
+        write_csv(Path(path), Distance._fields, self.rows)
+
+
+def distances(
+    a: PdfSource | Run,
+    b: PdfSource | Run,
+    *,
+    q: float | None = None,
+    x_min: float = 1e-3,
+    x_max: float = 0.5,
+) -> Distances:
+    """Give the statistical distances between two sets, at `q` or the lowest scale of both.
+
+    Two samples of one distribution lie about 1 apart, in central values and in variances.
+    """
+    if not 0 < x_min < x_max < 1:
+        raise PartonfitError(f"Give 0 < x_min < x_max < 1, not {x_min:g} and {x_max:g}.")
+    first, second = (s.ensemble if isinstance(s, Run) else as_ensemble(s) for s in (a, b))
+    q = max(first.q_min, second.q_min) if q is None else q
+    if not (rows := distance_table(first, second, np.geomspace(x_min, x_max, _X_POINTS), q)):
+        raise PartonfitError(f"Neither {first.name} nor {second.name} has errors. Name whole sets.")
+    return Distances(q, tuple(rows))
+
+
+class ExponentRow(NamedTuple):
+    pdf: str
+    exponent: str
+    old_low: float
+    old_high: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Iteration:
+    """The card of the next fit, and how its ranges differ."""
+
+    card: Card
+    rows: tuple[ExponentRow, ...]
+
+
+def iterate_exponents(
+    run: Run | str | Path, out: str | Path | None = None, *, overwrite: bool = False
+) -> Iteration:
+    """Return a network's card with the preprocessing ranges that its effective exponents give.
+
+    With `out`, the card is written there too.
+    """
+    if out and Path(out).exists() and not (overwrite and Path(out).is_file()):
+        raise PartonfitError(f"{out} exists. Name a new file, or replace a card with --overwrite.")
+    run = run if isinstance(run, Run) else load_run(run)
+    network, members = run.card.model, run.summary["members"]
+    if not isinstance(network, NeuralSettings):
+        raise PartonfitError(f"Only the model neural has ranges of exponents, not {network.kind}.")
+    if members < _FEWEST_REPLICAS:
+        raise PartonfitError(
+            f"{run.folder} has {members} replicas. Extend it to {_FEWEST_REPLICAS} or "
+            "more with `partonfit fit -n`."
+        )
+    xf = run.arrays["xf"][1:] @ EXPORT_GRID.matrix(EXPONENT_X).T
+    ranges = next_exponents(xf, network)
+    card = load_card(run.card, {"model.exponents": ranges})
+    rows = [
+        ExponentRow(name, key, *getattr(network.exponents_of(name), key), *getattr(new, key))
+        for name, new in ranges.items()
+        for key in ("smallx", "largex")
+    ]
+    if out:
+        write_text(Path(out), dump_card(card))
+    return Iteration(card, tuple(rows))

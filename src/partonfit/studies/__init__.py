@@ -1,0 +1,1 @@
+"""Studies made of many fits: closure tests, scans of hyperparameters, and stability."""

@@ -1,0 +1,164 @@
+"""A closure test, from a card to a folder."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from partonfit import progress
+from partonfit.cache import Arrays, digest
+from partonfit.cards import Card
+from partonfit.cards.studies import ClosureSettings
+from partonfit.errors import PartonfitError
+from partonfit.inference.outcome import Store
+from partonfit.inference.splits import generator
+from partonfit.pdfs.ensemble import Ensemble
+from partonfit.pdfs.export import export
+from partonfit.pdfs.uncertainty import ErrorRule
+from partonfit.qcd.settings import TheorySettings
+from partonfit.runs.fitting import frozen_likelihood, input_hashes
+from partonfit.runs.folder import check_free
+from partonfit.runs.methods import build_model
+from partonfit.runs.problem import load_problem
+from partonfit.studies.cards import fitted_part, positions, whole_card
+from partonfit.studies.closure_analysis import Analysis, analyse
+from partonfit.studies.closure_fits import Setup, fit_group
+from partonfit.studies.folder import study_folder
+from partonfit.studies.pseudodata import Truth, draw, find_truth, ideal, with_data
+
+DEFAULT_FITS = 25
+MAX_VALUES = 5e8
+"""Of predictions and PDFs, over all members of all fits."""
+
+
+@dataclass(frozen=True, eq=False)
+class Closure:
+    """A finished closure test."""
+
+    folder: Path
+    card: Card
+    theory: TheorySettings
+    truth: Truth
+    data: np.ndarray
+    """[fit, point]: the pseudodata, fitted and then held out."""
+    fits: list[Arrays]
+    """Of each fit: `predictions[member, point]`, `xf[member, 14, x]` on the export grid, and any
+    `parameters[member, parameter]` of a fixed form and fitted `alphas[member]`."""
+    rule: ErrorRule
+    analysis: Analysis
+    summary: dict[str, Any]
+
+    def __repr__(self) -> str:
+        return f"<Closure {self.folder}: {len(self.fits)} fits, errors {self.summary['verdict']}>"
+
+    def ensemble(self, fit: int = 1) -> Ensemble:
+        """Evolve one of the fits, which count from 1."""
+        if not 1 <= fit <= len(self.fits):
+            raise PartonfitError(f"Choose a fit from 1 to {len(self.fits)}, not {fit}.")
+        arrays, name = self.fits[fit - 1], f"closure_fit_{fit}"
+        xf = arrays["xf"].astype(float)
+        return export(xf, self.theory, self.rule, name=name, alphas=arrays.get("alphas"))
+
+
+def _at_level(card: Card, level: int) -> Card:
+    """Give replicas their own noise at level 2 alone."""
+    if card.method.kind != "replicas":
+        return card
+    if level == 2 and not card.sampling.noise:
+        raise PartonfitError("Level 2 needs sampling.noise. Switch it on, or ask for level 1.")
+    sampling = card.sampling.model_copy(update={"noise": level == 2})
+    return card.model_copy(update={"sampling": sampling})
+
+
+def _fit_all(setup: Setup, data: np.ndarray, store: Store) -> list[Arrays]:
+    """Return every fit, from the store where it is there."""
+    names = [f"fit_{k:04d}" for k in range(1, len(data) + 1)]
+    done = {k: arrays for k, name in enumerate(names) if (arrays := store.get(name))}
+    missing = [k for k in range(len(data)) if k not in done]
+    groups = -(-len(missing) // setup.group_size)
+    with progress.task("Closure fits", len(missing)) as advance:
+        for group in np.array_split(missing, groups) if missing else ():
+            seeds = [int(generator(setup.card.seed, k, "closure").integers(2**32)) for k in group]
+            fitted = fit_group(setup, data[group, : setup.likelihood.ndata], seeds)
+            for k, arrays in zip(group.tolist(), fitted, strict=True):
+                store[names[k]] = done[k] = arrays | {"data": data[k]}
+            advance(len(group))
+    return [done[k] for k in range(len(data))]
+
+
+def run_closure(
+    card: Card, folder: Path, report: Callable[[Closure], object], *, overwrite: bool
+) -> Closure:
+    """Run the test, or finish what an earlier call began. Stored fits are not repeated."""
+    settings, began = card.closure, time.perf_counter()
+    assert settings is not None
+    check_free(folder)
+    whole = load_problem(whole_card(_at_level(card, settings.level), settings.held_out))
+    problem = fitted_part(whole, settings.held_out)
+    positions(settings.inconsistent, whole, "closure.inconsistent")
+    if settings.inconsistent and not settings.level:
+        raise PartonfitError("closure.inconsistent scales the noise, of which level 0 has none.")
+    fits = settings.fits or (DEFAULT_FITS if settings.level else 1)
+    model, truth = build_model(problem), find_truth(settings, whole)
+    members = getattr(card.method, "n", None)
+    if fits * (members or 0) * (len(truth.predictions) + truth.xf.size) > MAX_VALUES:
+        raise PartonfitError(
+            f"{fits} fits of {members} members exceed a study's limit of {MAX_VALUES:.0e} stored "
+            "values. Lower closure.fits or method.n."
+        )
+
+    seed = card.seed if settings.seed is None else settings.seed
+    source = ideal(whole.likelihood, truth.predictions, settings.inconsistent)
+    data = draw(source, settings.level, seed, fits)
+    shaping = settings.model_dump_json(exclude={"fits", "band_scale", "truth", "held_out"})
+    hashes = input_hashes(whole) | {
+        "closure": digest(shaping, members, len(settings.held_out)),
+        "truth": digest(truth.predictions.astype(np.float32)),
+    }
+    with study_folder(folder, card, hashes, began, overwrite=overwrite) as work:
+        true = truth.predictions[: problem.likelihood.ndata]
+        likelihood = frozen_likelihood(problem, work.store) if card.t0 else problem.with_t0(true)
+        setup = Setup(problem.card, model, with_data(likelihood, true), whole.likelihood.tables)
+        records = _fit_all(setup, data, work.store)
+
+        rule = ErrorRule(records[0]["error_type"].item())
+        stated = ideal(whole.likelihood, truth.predictions, {})
+        # Below these levels the data lack the noise that the errors are meant to describe.
+        tests_errors = settings.level >= (2 if card.method.kind == "replicas" else 1)
+        analysis = analyse(records, rule, truth, stated, settings, judged=tests_errors)
+        summary = _summary(card, settings, truth, records, analysis)
+        theory = whole.theory.settings
+        study = Closure(folder, card, theory, truth, data, records, rule, analysis, summary)
+        work.clear()
+        report(study)
+        work.finish(summary)
+    return study
+
+
+def _summary(
+    card: Card, settings: ClosureSettings, truth: Truth, records: list[Arrays], analysis: Analysis
+) -> dict[str, Any]:
+    spaces = {name: space.as_dict() for name, space in analysis.spaces.items()}
+    fitted = spaces["fitted"]
+    return {
+        "study": "closure",
+        "description": card.description,
+        "model": card.model.kind,
+        "method": card.method.kind,
+        "truth": truth.name,
+        "level": settings.level,
+        "fits": len(records),
+        "members": len(records[0]["predictions"]) - 1,
+        "band_scale": settings.band_scale,
+        "ndata": fitted["points"],
+        **{key: value for key, value in fitted.items() if key not in ("points", "components")},
+        "inconsistent": analysis.inconsistent,
+        "spaces": spaces,
+        "datasets": {name: part.as_dict() for name, part in analysis.datasets.items()},
+        "flavours": {name: part.as_dict() for name, part in analysis.flavours.items()},
+        "replica_epochs": sum(int(record["epochs"]) for record in records),
+        "replicas_vetoed": sum(int(record["vetoed"]) for record in records),
+    }

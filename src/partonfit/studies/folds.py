@@ -1,0 +1,151 @@
+"""K-folds: ensembles fitted without some datasets, and scored on them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from partonfit.cache import Arrays
+from partonfit.data import Measurement, Sampler, SamplingSettings
+from partonfit.inference.forms import Reducer
+from partonfit.inference.likelihood import Likelihood, nodes_of, predict
+from partonfit.inference.selection import Judge
+from partonfit.inference.settings import ReplicaSettings
+from partonfit.inference.splits import Split, split_for
+from partonfit.inference.trainer import Job, Trained, Trainer
+from partonfit.models.base import stack
+from partonfit.models.neural import NeuralModel
+from partonfit.models.settings import NeuralSettings
+
+SCORES = ("logp", "chi2p", "chi2", "phi2", "held_out_chi2", "fitted_chi2", "validation_chi2")
+"""What is measured of each fold. Every χ² is per point."""
+_RESAMPLINGS = 100
+
+
+def automatic_folds(measurements: Sequence[Measurement], count: int) -> list[list[int]]:
+    """Deal the datasets out, largest first, so that the folds share each process evenly."""
+    folds: list[list[int]] = [[] for _ in range(count)]
+    loads: list[Counter[str]] = [Counter() for _ in folds]
+    for i, m in sorted(enumerate(measurements), key=lambda pair: (-pair[1].ndata, pair[1].name)):
+        _, _, k = min((load[m.process], load.total(), k) for k, load in enumerate(loads))
+        folds[k].append(i)
+        loads[k][m.process] += m.ndata
+    return [sorted(fold) for fold in folds]
+
+
+class Partition(NamedTuple):
+    fitted: tuple[int, ...]
+    """Positions among the datasets of the scan."""
+    scored: Likelihood
+    """With its tables, and the experimental covariance."""
+
+
+@dataclass(frozen=True, eq=False)
+class Folds:
+    """All that the trials of a scan share. It can be pickled."""
+
+    likelihood: Likelihood
+    """Every dataset that some fold fits, with the covariance of a fit."""
+    partitions: tuple[Partition, ...]
+    sampling: SamplingSettings
+    seed: int
+    replicas: int
+    keep: float
+    _splits: dict[tuple[int, str, float], tuple[Split, Likelihood, np.ndarray]] = field(
+        default_factory=dict, init=False
+    )
+
+    def fitted(self, fold: int, method: ReplicaSettings) -> tuple[Split, Likelihood, np.ndarray]:
+        """Return a fold's split, its fitted data with the experimental covariance, and their
+        positions on the point axis."""
+        if (key := (fold, method.split, method.fraction)) not in self._splits:
+            part, points = self.likelihood.subset(self.partitions[fold].fitted)
+            blocks = [replace(block, points=points[block.points]) for block in part.blocks]
+            split = split_for(method, self.likelihood.measurements, blocks)
+            self._splits[key] = split, replace(part, t0=None), points
+        return self._splits[key]
+
+
+def score_trial(folds: Folds, network: NeuralSettings, method: ReplicaSettings) -> Arrays:
+    """Train every fold's replicas in shared batches, and score them.
+
+    Return `scores[sample, fold, score]`, where sample 0 is the value and the others resample the
+    replicas; `vetoes[fold, replica]`; and the `epochs` spent. Every trial sees the same pseudodata.
+    """
+    likelihood, n = folds.likelihood, folds.replicas
+    model = NeuralModel(network, nodes_of(likelihood.all_tables))
+    trainer, judge = Trainer(model, likelihood, method), Judge(model, likelihood, method)
+    sampler = Sampler(
+        likelihood.measurements, folds.sampling, likelihood.t0, likelihood.theory_covariance
+    )
+    parts = [folds.fitted(k, method) for k in range(len(folds.partitions))]
+    reducers = [Reducer(trainer.layout, split) for split, _, _ in parts]
+
+    def job(i: int) -> Job:
+        return trainer.job(folds.seed, i + 1, sampler.draw(folds.seed, i + 1), reducers[i // n])
+
+    trained: list[Trained] = []
+    trainer.train(map(job, range(len(parts) * n)), trained.append)
+    trained.sort(key=lambda replica: replica.job.number)
+    verdicts = judge(trained, likelihood)
+    vetoes = np.reshape([verdict.failure for verdict in verdicts], (-1, n))
+    sides = np.reshape([verdict.sides for verdict in verdicts], (-1, n, 2))
+    watched = np.where(np.isnan(sides[..., 1]), sides[..., 0], sides[..., 1])
+
+    tables = [*likelihood.tables, *(t for p in folds.partitions for t in p.scored.tables)]
+    x = np.unique(nodes_of(tables))
+    xf = model.tabulate(x)(stack([replica.parameters for replica in trained]))
+
+    def scores(k: int) -> np.ndarray:
+        best = np.lexsort((watched[k], vetoes[k] != ""))[: int(np.ceil(folds.keep * n))]
+
+        def xf_at(nodes: np.ndarray) -> np.ndarray:
+            return xf[k * n : (k + 1) * n, :, np.searchsorted(x, nodes)]
+
+        fitted, scored = parts[k][1], folds.partitions[k].scored
+        central = predict(fitted.tables, xf_at)[best].mean(axis=0)
+        fitted_chi2 = float(fitted.chi2(central)) / fitted.ndata
+        return fold_scores(scored, predict(scored.tables, xf_at), best, watched[k], fitted_chi2)
+
+    with np.errstate(all="ignore"):  # A diverged trial is reported, by its vetoes.
+        table = np.stack([scores(k) for k in range(len(parts))], axis=1)
+    return {"scores": table, "vetoes": vetoes, "epochs": np.array(sum(r.epochs for r in trained))}
+
+
+def fold_scores(
+    scored: Likelihood,
+    predictions: np.ndarray,
+    best: np.ndarray,
+    validation: np.ndarray,
+    fitted_chi2: float,
+) -> np.ndarray:
+    """Return [sample, score] for predictions[replica, point], of which the `best` are kept.
+
+    With C the data's covariance and P that of the kept replicas, which has a low rank, both
+    (C + P)⁻¹ and det(C + P) follow from the replicas' scalar products under C⁻¹.
+    """
+    size, n = scored.ndata, len(best)
+    pulls = scored.whiten((predictions - scored.central).T)
+    gram = pulls[:, best].T @ pulls[:, best]
+    if not np.isfinite(gram).all():
+        return np.full((_RESAMPLINGS + 1, len(SCORES)), np.nan)
+    lowest = np.sort((pulls**2).mean(axis=0))[: max(len(predictions) - n, 1)].mean()
+    log_det = 2 * sum(np.log(np.diag(block.cholesky)).sum() for block in scored.blocks)
+    log_det -= 2 * np.log(abs(scored.central[scored.central != 0])).sum()
+    centring = (np.eye(n) - 1 / n) / np.sqrt(max(n - 1, 1))
+
+    def row(chosen: np.ndarray) -> list[float]:
+        products = gram[np.ix_(chosen, chosen)]
+        spread, overlap = centring @ products @ centring, centring @ products.mean(axis=1)
+        widened = np.eye(n) + spread
+        chi2p = (products.mean() - overlap @ np.linalg.solve(widened, overlap)) / size
+        logp = (chi2p + np.log(2 * np.pi) + (log_det + np.linalg.slogdet(widened)[1]) / size) / 2
+        phi = np.sqrt(max(products.diagonal().mean() - products.mean(), 0) / size)
+        watched = validation[best[chosen]].mean()
+        chi2 = watched + max(0, lowest - 2)
+        return [logp, chi2p, chi2, phi, products.mean() / size, fitted_chi2, watched]
+
+    resampled = np.random.default_rng(0).integers(n, size=(_RESAMPLINGS, n))
+    return np.array([row(chosen) for chosen in (np.arange(n), *resampled)])

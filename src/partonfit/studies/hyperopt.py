@@ -1,0 +1,288 @@
+"""A scan of hyperparameters, from a card to a folder."""
+
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import optuna
+from threadpoolctl import threadpool_limits
+
+from partonfit import progress
+from partonfit.cache import Arrays, digest
+from partonfit.cards import Card, dump_card, load_card
+from partonfit.cards.studies import HyperoptSettings
+from partonfit.errors import PartonfitError, warn
+from partonfit.inference.outcome import Store
+from partonfit.inference.settings import ReplicaSettings
+from partonfit.models.neural import NeuralModel
+from partonfit.runs.fitting import frozen_likelihood, input_hashes
+from partonfit.runs.folder import check_free, write_text
+from partonfit.runs.methods import build_model
+from partonfit.runs.problem import Problem, load_problem
+from partonfit.studies.cards import fitted_part, plain_card, positions, whole_card
+from partonfit.studies.estimators import Estimate
+from partonfit.studies.folder import BEST_FILE, study_folder
+from partonfit.studies.folds import SCORES, Folds, Partition, automatic_folds, score_trial
+from partonfit.studies.space import propose
+
+DEFAULT = "default"
+"""The name of the trial that is the card itself."""
+_STATISTICS: dict[str, Any] = {"average": np.mean, "best_worst": np.max, "std": np.std}
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One scored setting."""
+
+    name: str
+    card: Card
+    loss: Estimate
+    failure: str
+    """Why it cannot win, or empty."""
+    scores: dict[str, np.ndarray]
+    """[fold] for each of `SCORES`."""
+    epochs: int
+
+    @property
+    def sampled(self) -> bool:
+        return self.name.startswith("trial")
+
+    @property
+    def cost(self) -> float:
+        return np.inf if self.failure else self.loss.value
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The values of all that a scan can vary."""
+        model, method = self.card.model.model_dump(), self.card.method.model_dump()
+        return {
+            **{key: model[key] for key in ("hidden", "activation", "initializer", "dropout")},
+            "optimizer": method["optimizer"].pop("name"),
+            **method["optimizer"],
+            **{key: method[key] for key in ("epochs", "patience", "fraction")},
+            **{f"positivity_{key}": value for key, value in method["positivity"].items()},
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """A finished scan."""
+
+    folder: Path
+    card: Card
+    folds: list[list[str]]
+    trials: list[Trial]
+    """The card itself, its candidates, then those sampled."""
+    held_out: list[Trial]
+    """The card and the winner, fitted to all the scan's data and scored on the held-out data."""
+    summary: dict[str, Any]
+
+    @property
+    def ranking(self) -> list[Trial]:
+        """The trials, best first."""
+        return _ranked(self.trials)
+
+    @property
+    def best(self) -> Card:
+        """The winner's card, which `fit` runs."""
+        return self.ranking[0].card
+
+    def __repr__(self) -> str:
+        return f"<Scan {self.folder}: {len(self.trials)} trials, best {self.ranking[0].name}>"
+
+
+def _ranked(trials: list[Trial]) -> list[Trial]:
+    return sorted(trials, key=lambda t: (t.cost, np.nan_to_num(t.loss.value, nan=np.inf)))
+
+
+def judged(name: str, card: Card, arrays: Arrays, settings: HyperoptSettings) -> Trial:
+    """Turn a trial's scores into its loss."""
+    scores = dict(zip(SCORES, np.moveaxis(arrays["scores"], -1, 0), strict=True))
+    loss = _STATISTICS[settings.fold_statistic](scores[settings.loss], axis=1)
+    if settings.loss == "phi2":
+        loss = 1 / np.maximum(loss, 1e-12)
+    if settings.chi2_limit:
+        loss = loss + 100 * (scores["fitted_chi2"].mean(axis=1) - settings.chi2_limit).clip(0)
+    vetoes = Counter(filter(None, arrays["vetoes"].ravel().tolist()))
+    if 2 * vetoes.total() > arrays["vetoes"].size:
+        failure = f"most replicas were vetoed: {vetoes.most_common(1)[0][0]}"
+    elif not np.isfinite(loss[0]):
+        failure = "diverged"
+    elif scores[settings.loss][0].max() > settings.threshold:
+        failure = f"a fold scores above {settings.threshold:g}"
+    else:
+        failure = ""
+    estimate = Estimate(float(loss[0]), float(loss[1:].std()))
+    values = {key: samples[0] for key, samples in scores.items()}
+    return Trial(name, card, estimate, failure, values, int(arrays["epochs"]))
+
+
+def _partitions(problem: Problem, settings: HyperoptSettings) -> tuple[Partition, ...]:
+    likelihood = problem.likelihood
+    count = len(likelihood.measurements)
+    if not isinstance(settings.folds, int):
+        folds = [
+            (sorted({*positions(fold.datasets, problem, "hyperopt.folds")}), fold.overfit)
+            for fold in settings.folds
+        ]
+    elif settings.folds <= count:
+        folds = [(fold, False) for fold in automatic_folds(likelihood.measurements, settings.folds)]
+    else:
+        raise PartonfitError(
+            f"hyperopt.folds: {settings.folds} folds need as many datasets, and the card fits "
+            f"{count}. Ask for fewer folds, or add data."
+        )
+    partitions = tuple(
+        Partition(tuple(i for i in range(count) if both or i not in out), likelihood.subset(out)[0])
+        for out, both in folds
+    )
+    if not all(partition.fitted for partition in partitions):
+        raise PartonfitError("hyperopt.folds: a fold holds every dataset. Leave some to fit.")
+    return partitions
+
+
+def _trainable(problem: Problem, card: Card) -> tuple[Any, ReplicaSettings]:
+    """Return a trial's network, as the problem's theory needs it, and its method."""
+    if card.model.kind == "neural" and isinstance(card.method, ReplicaSettings):
+        model = build_model(replace(problem, card=card))
+        assert isinstance(model, NeuralModel)
+        return model.settings, card.method
+    raise PartonfitError(
+        "hyperopt scans a network and its training, so it needs model.kind neural and method.kind "
+        f"replicas, not {card.model.kind} and {card.method.kind}."
+    )
+
+
+def _trials(
+    named: dict[str, Card], settings: HyperoptSettings, start: Callable[[str, Card], Future[Trial]]
+) -> Iterator[Trial]:
+    """Yield every trial, in order.
+
+    The sampler lives in memory and is asked and told in one fixed order. A resumed scan replays
+    that order from stored scores, and so continues as it would have.
+    """
+    card = named[DEFAULT]
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=card.seed))
+    given = [start(*pair) for pair in named.items()]
+    running: deque[tuple[optuna.Trial, Future[Trial]]] = deque()
+    for number in range(1, settings.trials + settings.parallel):
+        if number <= settings.trials:
+            asked = study.ask()
+            overrides = propose(asked, settings.space, card.model)  # type: ignore[arg-type]
+            running.append((asked, start(f"trial {number}", load_card(card, overrides))))
+        if number >= settings.parallel:
+            while given:
+                yield given.pop(0).result()
+            asked, future = running.popleft()
+            study.tell(asked, future.result().cost)
+            yield future.result()
+    yield from (future.result() for future in given)
+
+
+def run_scan(
+    card: Card, folder: Path, report: Callable[[Scan], object], *, workers: int, overwrite: bool
+) -> Scan:
+    """Scan, or finish what an earlier call began. Scores once stored are never computed again."""
+    settings, began = card.hyperopt, time.perf_counter()
+    assert settings is not None
+    check_free(folder)
+    if workers > settings.parallel:
+        warn(f"At most {settings.parallel} trials run at once. Raise hyperopt.parallel for more.")
+    whole = load_problem(whole_card(card, settings.held_out))
+    problem = fitted_part(whole, settings.held_out)
+    named = {DEFAULT: plain_card(card)}
+    _trainable(problem, card)
+    for name, changes in settings.candidates.items():
+        named[f"candidate {name}"] = load_card(
+            named[DEFAULT], {str(k): v for k, v in changes.items()}
+        )
+    for each in named.values():
+        _trainable(problem, each)
+    partitions = _partitions(problem, settings)
+    names = [[m.name for m in partition.scored.measurements] for partition in partitions]
+    shared = names, [p.fitted for p in partitions], settings.replicas, settings.keep
+    hashes = input_hashes(whole) | {"folds": digest(shared)}
+
+    with (
+        study_folder(folder, card, hashes, began, overwrite=overwrite) as work,
+        threadpool_limits(1),
+    ):
+        likelihood = frozen_likelihood(problem, work.store)
+        folds = Folds(
+            likelihood, partitions, card.sampling, card.seed, settings.replicas, settings.keep
+        )
+        pool = ThreadPoolExecutor(workers)
+
+        def start(name: str, each: Card, on: Folds = folds) -> Future[Trial]:
+            store, label = work.store, "trial" if on is folds else "held-out"
+            trainable = _trainable(problem, each)
+            return pool.submit(
+                lambda: judged(name, each, _scores(store, label, on, *trainable), settings)
+            )
+
+        try:
+            trials = []
+            with progress.task("Scoring trials", len(named) + settings.trials) as advance:
+                for trial in _trials(named, settings, start):
+                    trials.append(trial)
+                    advance(1)
+            winner, finals = _ranked(trials)[0], []
+            if winner.failure:
+                raise PartonfitError(
+                    f"All {len(trials)} trials failed, the best because {winner.failure}. Allow "
+                    "more epochs in hyperopt.space, or relax that threshold."
+                )
+            if settings.held_out:
+                unseen = _unseen(whole, folds)
+                finals = [start(t.name, t.card, unseen).result() for t in (trials[0], winner)]
+        finally:
+            pool.shutdown(cancel_futures=True)
+        summary = _summary(settings, names, trials, finals)
+        scan = Scan(folder, card, names, trials, finals, summary)
+        work.clear()
+        write_text(folder / BEST_FILE, dump_card(scan.best))
+        report(scan)
+        work.finish(summary)
+    return scan
+
+
+def _scores(store: Store, label: str, folds: Folds, network: Any, method: Any) -> Arrays:
+    name = f"{label}_{digest(network, method.model_dump_json(exclude={'n'}))[:20]}"
+    if (arrays := store.get(name)) is None:
+        store[name] = arrays = score_trial(folds, network, method)
+    return arrays
+
+
+def _unseen(whole: Problem, folds: Folds) -> Folds:
+    """Return one fold that fits all the scan's data, with as many replicas as a whole trial."""
+    fitted, count = len(folds.likelihood.measurements), len(whole.likelihood.measurements)
+    partition = Partition(tuple(range(fitted)), whole.likelihood.subset(range(fitted, count))[0])
+    return replace(folds, partitions=(partition,), replicas=folds.replicas * len(folds.partitions))
+
+
+def _summary(
+    settings: HyperoptSettings, folds: list[list[str]], trials: list[Trial], finals: list[Trial]
+) -> dict[str, Any]:
+    ranking = _ranked(trials)
+
+    def entry(trial: Trial) -> dict[str, Any]:
+        scores = {name: float(values.mean()) for name, values in trial.scores.items()}
+        loss = {"loss": trial.loss.value, "loss_error": trial.loss.error}
+        return {"name": trial.name, **loss, "failure": trial.failure, **scores, **trial.settings}
+
+    return {
+        "study": "hyperopt",
+        "loss": settings.loss,
+        "folds": folds,
+        "best": entry(ranking[0]),
+        "default": entry(trials[0]),
+        "held_out": dict(zip(("default", "best"), map(entry, finals), strict=False)),
+        "replica_epochs": sum(trial.epochs for trial in trials),
+        "trials": [entry(trial) | {"rank": ranking.index(trial) + 1} for trial in trials],
+    }
