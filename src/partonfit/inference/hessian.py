@@ -19,7 +19,7 @@ from partonfit.pdfs.uncertainty import ErrorRule
 
 _FLAT = 4.0
 """Below this eigenvalue, one standard deviation exceeds half of the parameters' ranges."""
-_BENT = 10.0
+_BENT = 4.0
 """A direction is also flat if, both ways, χ² rises this much faster than its curvature says."""
 _PRECISION = 1e-3
 _MAX_ROUNDS = 60

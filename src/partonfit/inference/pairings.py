@@ -27,13 +27,18 @@ def _changed(values: dict[str, Any], defaults: dict[str, Any]) -> Iterator[tuple
 
 
 def _weights(model: NeuralSettings | FiveNetworkSettings) -> int:
-    copies, outputs = (1, len(BASES[model.basis])) if model.kind == "neural" else (5, 1)
+    copies, outputs = (1, len(BASES[model.basis])) if isinstance(model, NeuralSettings) else (5, 1)
     return copies * sum((a + 1) * b for a, b in pairwise((2, *model.hidden, outputs)))
 
 
 def objection(model: ModelSettings, method: MethodSettings) -> str | None:
     """Say why the pair makes no sense, or which of its keys would have no effect."""
     if isinstance(method, ReplicaSettings):
+        if isinstance(model, FiveNetworkSettings) and method.vetoes.integrability:
+            return (
+                "the model nnpdf10 ties T8 to the singlet, so its replicas are not integrable. Set "
+                "method.vetoes.integrability to null"
+            )
         return _idle_keys(model, method)
     if not isinstance(model, FormSettings):
         return (
@@ -55,7 +60,7 @@ def _idle_keys(model: ModelSettings, method: ReplicaSettings) -> str | None:
         idle = [key for key in changed if key not in _FOR_FIXED_FORMS]
         reason = "a fixed form is fitted by least squares, to all points, with a constant penalty"
     elif method.optimizer.name == "genetic":
-        if model.kind == "neural" and (
+        if isinstance(model, NeuralSettings) and (
             model.dropout or any(e.trainable for e in (model.exponents or {}).values())
         ):
             return "the optimizer genetic only mutates nodes. Use no dropout or trainable exponents"

@@ -87,7 +87,13 @@ def _compile(program: Program) -> _Compiled:
             lambda a, b: jax.lax.dynamic_update_index_in_dim(a, b, lane, 0), batch, new
         )
 
-    advance = jax.vmap(functools.partial(descent.advance, program), in_axes=(None, None, 0, 0))
+    def advance(expander: Expander, schedule: Schedule, given: Given, state: State) -> State:
+        one = functools.partial(descent.advance, program, expander, schedule)
+        if program.optimizer == "genetic" and accelerator.on_cpu():
+            # Its mutants fill a core, so no lane need wait for another's longer round.
+            return jax.lax.map(lambda lane: one(*lane), (given, state))
+        return jax.vmap(one)(given, state)
+
     return _Compiled(
         jax.jit(fill, static_argnums=2),
         jax.jit(put, donate_argnums=0),
@@ -110,7 +116,9 @@ class Trainer:
         self.reducer = Reducer(
             self.layout, split_for(settings, likelihood.measurements, likelihood.blocks)
         )
-        rank = 0 if exact else min(RANK, coordinates.size)
+        # Mutants probe more directions than a gradient does.
+        wanted = 2 * RANK if settings.optimizer.name == "genetic" else RANK
+        rank = 0 if exact else min(wanted, coordinates.size)
         self._expander = Expander.of(likelihood, self.layout, coordinates, self._dtype, rank)
         self._schedule = Schedule.of(settings, linear_first(likelihood.constraints), self._dtype)
         program = Program(

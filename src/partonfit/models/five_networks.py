@@ -14,6 +14,8 @@ from partonfit.models.sumrules import NODES, WEIGHTS
 
 _SMALLEST_X = 1e-5
 """Where the input ln x reaches 0.1. It is 0.9 at x = 1."""
+_VECTOR = 16
+"""A loop over a multiple of so many nodes fills the CPU's vector units."""
 
 
 @dataclass(frozen=True)
@@ -38,10 +40,12 @@ class FiveNetworks(Model):
         return Parameters({"weights": weights, "biases": biases})
 
     def on_nodes(self, x: np.ndarray, fixed: Tree) -> Evaluator:
-        size, x = len(x), np.concatenate([x, NODES])
+        size, padding = len(x), -(len(x) + len(NODES)) % _VECTOR
+        x = np.concatenate([x, np.ones(padding), NODES])
         inputs = 0.1 + 0.8 * x, 0.9 - 0.8 * np.log(x) / np.log(_SMALLEST_X)
         factors = np.array([(1 - x) ** p.m * x ** (1 - p.n) for _, p in self.settings.powers])
         moments = WEIGHTS / np.where(np.array([1, 0, 0, 0, 1])[:, None], 1.0, NODES)
+        moments = np.pad(moments, ((0, 0), (size + padding, 0)))
 
         def evaluate(trained: Tree, key: Array | None) -> Array:
             dtype = trained["biases"][0].dtype
@@ -54,7 +58,7 @@ class FiveNetworks(Model):
                     for j in range(b.shape[1])
                 ]
             xf = h[0] * factors.astype(dtype)
-            sng, v, t3, delta, g = (xf[:, size:] * moments.astype(dtype)).sum(axis=1)
+            sng, v, t3, delta, g = (xf * moments.astype(dtype)).sum(axis=1)
             one = jnp.ones_like(v)
             norms = jnp.stack([one, 3 / v, one, (1 - t3) / (2 * delta), (1 - sng) / g])
             return xf[:, :size] * norms[:, None]

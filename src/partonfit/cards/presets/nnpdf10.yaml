@@ -22,5 +22,7 @@ model: {kind: nnpdf10}
 method:
   optimizer: {name: genetic}
   epochs: 30000
+  patience: 0.05
   split: points
   fraction: 0.5
+  vetoes: {integrability: null}  # T8 follows the singlet at small x.
