@@ -34,8 +34,8 @@ _TERMS = {
     "gm": _term("gm", 0, norm=(0.5, -20, 20), delta=(-0.1, -0.9, 2), eta=(25, 5, 100)),
     "sp": _term("sp", 6, norm=(0.25, 0, 10), eta=(9, 1, 25)),
     "sm": _term("sm", 0, norm=(-0.01, -1, 1), eta=(8, 1, 30)),
-    "rho": _term("rho", 6, norm=(1.1, 0, 20), eta=(0, -5, 15)),
-    "cp": _term("cp", 6, norm=(0.02, -2, 2), delta=(0, -0.6, 3), eta=(6, 1, 25)),
+    "rho": _term("rho", 6, norm=(1.1, 0, 20), eta=(0, -10, 15)),
+    "cp": _term("cp", 6, norm=(0.02, -2, 2), delta=(0, -0.6, 3), eta=(6, 0.1, 25)),
 }
 """u_V, d_V, the light sea S, both terms of the gluon, s + s̄, s - s̄, d̄/ū and c + c̄."""
 
