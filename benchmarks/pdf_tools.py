@@ -3,10 +3,13 @@
 python benchmarks/pdf_tools.py lhapdf SET      # needs PARTONFIT_LHAPDF_PYTHON
 python benchmarks/pdf_tools.py hessian SET     # 100 replicas to 50 eigenvectors
 python benchmarks/pdf_tools.py compress SET    # 1000 replicas to 100
+python benchmarks/pdf_tools.py pages RUN       # its report, and a comparison of two copies
 """
 
 import json
 import os
+import resource
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -113,8 +116,29 @@ def compression(source: str) -> None:
         )
 
 
+def pages(source: str) -> None:
+    """Time the two commands whole, start-up and the reading of the sets included."""
+    with tempfile.TemporaryDirectory() as folder:
+        run, both = shutil.copytree(source, Path(folder, "run")), Path(folder, "both")
+        for arguments, out in (
+            (["report", run], run),
+            (["compare", run, source, "-o", both], both),
+        ):
+            start = time.perf_counter()
+            program = [sys.executable, "-c", "from partonfit.cli import main; main()"]
+            subprocess.run([*program, *arguments], check=True, capture_output=True)
+            seconds = time.perf_counter() - start
+            peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+            print(
+                f"{arguments[0]:8} {seconds:.1f} s, "
+                f"{peak / (1e9 if sys.platform == 'darwin' else 1e6):.2f} GB, "
+                f"{len(list(out.glob('figures/*.svg')))} figures, "
+                f"page {(out / 'report.html').stat().st_size / 1e6:.1f} MB"
+            )
+
+
 if __name__ == "__main__":
-    tools = {"lhapdf": against_lhapdf, "hessian": hessian, "compress": compression}
+    tools = {"lhapdf": against_lhapdf, "hessian": hessian, "compress": compression, "pages": pages}
     if len(sys.argv) != 3 or sys.argv[1] not in tools:
         sys.exit(__doc__)
     tools[sys.argv[1]](sys.argv[2])
