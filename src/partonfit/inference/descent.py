@@ -4,6 +4,9 @@ A round descends on the replica's local expansion and then anchors a new one, wh
 wrong the old one had become. If that exceeds the tolerance, the round is undone and repeated
 with fewer epochs. A round of one epoch is exact.
 
+Short rounds fail when the optimiser blows up, which happens where the denominator of a measured
+ratio passes through zero. Such a round is first repeated at a lower learning rate.
+
 A random network often puts a zero in the denominator of a measured ratio, and may cling to that
 pole for thousands of epochs. So the first rounds, in which no epoch can become the best, see the
 non-linear data linearised about a rough proton.
@@ -25,11 +28,15 @@ from partonfit.inference.settings import Genetic
 from partonfit.inference.stopping import Best, Schedule, choose
 from partonfit.models.base import Model, Parameters, Tree
 
-TOLERANCE = 1.0
+TOLERANCE = 1.5
 """Largest error of the total χ², training plus validation, at the end of a round."""
 LONGEST_ROUND = 200
+_SHORT_ROUND = 70
+_SLOWEST = 1 / 16
+_EARLY_SHARE = 0.02
+"""Share of χ² tolerated as error in epochs that are sure to lie in the first half of training."""
 _WARM_UP = 200
-"""Epochs near a rough proton, at most. For twice as many, a tenth of χ² is tolerated as error."""
+"""Epochs near a rough proton, at most."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +75,8 @@ class State(NamedTuple):
     local: Expansion
     length: Array
     """Epochs in the next round. A new replica has 0, so that its first round only anchors."""
+    rate: Array
+    """Its share of the learning rate."""
     error: Array
     """The error of χ² at the end of the last round that was kept."""
 
@@ -82,7 +91,7 @@ def initial_state(program: Program, expander: Expander, given: Given) -> State:
     shapes = jax.eval_shape(expander.expand, f, given.held)
     local = jax.tree.map(lambda shape: jnp.zeros(shape.shape, shape.dtype), shapes)
     position = Position(theta, moments, zero, best, jnp.zeros((), bool))
-    return State(position, local, zero, jnp.zeros((), theta.dtype))
+    return State(position, local, zero, jnp.ones((), theta.dtype), jnp.zeros((), theta.dtype))
 
 
 def advance(
@@ -130,7 +139,7 @@ def advance(
         else:
             clipped = ravel_pytree(clip_each(slopes, schedule.clipnorm))[0]
             step, moments = OPTIMIZERS[program.optimizer].update(clipped, now.moments)
-            theta = now.theta - schedule.learning_rate * step
+            theta = now.theta - state.rate * schedule.learning_rate * step
         if bounds is not None:
             theta = theta.clip(*(ravel_pytree(side)[0] for side in bounds))
         return Position(jnp.where(done, now.theta, theta), moments, now.epoch + ~done, best, done)
@@ -140,20 +149,35 @@ def advance(
     f = pdf(after.theta)
     local = expander.expand(f, given.held, after.epoch < warm_up)
     if program.exact:
-        return State(after, local, jnp.full_like(state.length, LONGEST_ROUND), state.error)
+        return state._replace(position=after, local=local, length=jnp.full_like(end, LONGEST_ROUND))
 
-    if len(local.jacobian):  # These constraints were linearised, so the best must prove itself.
-        positive = schedule.positivity(expander.constraints(pdf(after.best.theta))[0])[1]
-        keep = positive | (after.best.epoch == before.best.epoch)
-        done = after.done & (keep | (after.epoch >= schedule.epochs))
-        after = after._replace(best=choose(keep, after.best, before.best), done=done)
-    error = abs(expander.evaluate(state.local, f)[0] - local.chi2).sum()
     comparable = (state.length > 1) & (state.local.rough == local.rough)
-    error = jnp.where(comparable, error, 0)
-    tolerance = TOLERANCE + (before.epoch < 2 * warm_up) * local.chi2.sum() / 10
-    kept = ~comparable | (error <= tolerance)
-    longer = jnp.where(error > tolerance / 2, state.length, 2 * state.length + 1)
-    length = jnp.where(kept, longer, state.length // 3).clip(1, LONGEST_ROUND)
-    return choose(
-        kept & ~before.done, State(after, local, length, error), state._replace(length=length)
+    error = jnp.where(comparable, abs(expander.evaluate(state.local, f)[0] - local.chi2).sum(), 0)
+    trusted = error <= TOLERANCE
+    if len(local.jacobian):  # These constraints were linearised, so the best must prove itself.
+        trusted &= schedule.positivity(expander.constraints(pdf(after.best.theta))[0])[1]
+    trusted |= after.best.epoch == before.best.epoch
+    done = after.done & (trusted | (after.epoch >= schedule.epochs))
+    after = after._replace(best=choose(trusted, after.best, before.best), done=done)
+
+    earliest_end = (
+        jnp.where(after.best.epoch > 0, after.best.epoch, after.epoch) + schedule.patience
     )
+    first_half = 2 * after.epoch < jnp.minimum(earliest_end, schedule.epochs)
+    strain = error / (TOLERANCE + first_half * _EARLY_SHARE * local.chi2.sum())
+    strain = jnp.where(comparable, strain, 0)
+    length, rate = _next_round(state.length, state.rate, strain)
+    kept = (strain <= 1) & ~before.done
+    new = choose(kept, state._replace(position=after, local=local, error=error), state)
+    return new._replace(length=length, rate=rate)
+
+
+def _next_round(length: Array, rate: Array, strain: Array) -> tuple[Array, Array]:
+    """Return the next round's length and rate, from the last one's error over its tolerance."""
+    failed, easy = ~(strain <= 1), strain < 0.4
+    slower = failed & (length <= _SHORT_ROUND) & (rate > _SLOWEST)
+    faster = easy & (rate < 1)
+    length = jnp.where(failed & ~slower, length // 3, length)
+    length = jnp.where(easy & ~(faster & (length >= _SHORT_ROUND // 2)), 2 * length + 1, length)
+    rate = jnp.where(slower, rate / 4, jnp.where(faster, rate * 2, rate))
+    return length.clip(1, LONGEST_ROUND), rate.clip(_SLOWEST, 1)
