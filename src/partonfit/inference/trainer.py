@@ -28,7 +28,9 @@ from partonfit.inference.stopping import Schedule
 from partonfit.machine import cores
 from partonfit.models.base import Model, Parameters
 
-CPU_LANES = 16
+_CPU_LANES = 8
+_CPU_CACHE = 16 * 2**20
+"""Larger tables come from main memory at each anchor, a cost that twice the lanes share."""
 _MOST_GPU_LANES = 512
 _CURVE_SPACING = 100
 
@@ -166,11 +168,11 @@ class Trainer:
         return Given(start, held, jnp.asarray(job.dropout_seed))
 
     def _lane_count(self, given: Given) -> int:
+        shared = sum(leaf.nbytes for leaf in jax.tree.leaves(self._expander))
         if accelerator.on_cpu():
-            return CPU_LANES
+            return _CPU_LANES * (2 if shared > _CPU_CACHE else 1)
         held = sum(leaf.nbytes for leaf in jax.tree.leaves(given))
         jacobian = self.layout.design[self.layout.points].nbytes
-        shared = sum(leaf.nbytes for leaf in jax.tree.leaves(self._expander))
         room = (accelerator.device_memory() - 2 * shared) // (4 * (held + 2 * jacobian))
         return int(np.clip(room, 1, _MOST_GPU_LANES))
 
