@@ -8,7 +8,7 @@ from toy_data import toy
 from toy_studies import HERA_EM, NETWORK, SLAC_D, SLAC_P, SMALL, kill_at
 
 import partonfit
-from partonfit import PartonfitError, dump_card, load_card
+from partonfit import PartonfitError, PartonfitWarning, dump_card, load_card
 from partonfit.cli import main
 from partonfit.data import Sampler, covariance
 from partonfit.inference.likelihood import Likelihood
@@ -103,6 +103,12 @@ def test_held_out_data_do_not_reach_the_fit(linear, tmp_path):
     a = run(linear, tmp_path / "a", fits=2, held_out=[SLAC_P], inconsistent={SLAC_P: 100})
     b = run(load_card(linear, {"remove": SLAC_P}), tmp_path / "b", fits=2)
     np.testing.assert_allclose(a.fits[1]["parameters"], b.fits[1]["parameters"], rtol=1e-6)
+
+
+def test_a_t0_set_far_from_the_truth_is_pointed_out(linear, toy_set, tmp_path):
+    with pytest.warns(PartonfitWarning) as caught:
+        run(linear | {"t0": toy_set}, tmp_path, fits=1)
+    assert "--set t0=null" in str(caught[-1].message)
 
 
 def test_the_truth_has_its_own_theory(linear, tmp_path):

@@ -145,11 +145,9 @@ def _estimators(spaces: dict[str, Estimators]) -> Table:
     rows: list[list[object]] = [
         ["points", *(space.points for space in spaces.values())],
         ["principal components", *(space.components for space in spaces.values())],
-        *(
-            [label, *(str(s.values.get(k, "")) for s in spaces.values())]
-            for k, label in _LABELS.items()
-        ),
     ]
+    for key, label in _LABELS.items():
+        rows.append([label, *(str(space.values.get(key, "")) for space in spaces.values())])
     caption = (
         "Estimators, with errors from a bootstrap over fits and replicas. Bias and variance are "
         "per point, in units of the data's covariance, or of the PDFs' own mean variance."

@@ -12,7 +12,8 @@ from partonfit import progress
 from partonfit.cache import Arrays, digest
 from partonfit.cards import Card
 from partonfit.cards.studies import ClosureSettings
-from partonfit.errors import PartonfitError
+from partonfit.errors import PartonfitError, warn
+from partonfit.inference.likelihood import Likelihood
 from partonfit.inference.outcome import Store
 from partonfit.inference.splits import generator
 from partonfit.pdfs.ensemble import Ensemble
@@ -22,7 +23,7 @@ from partonfit.qcd.settings import TheorySettings
 from partonfit.runs.fitting import frozen_likelihood, input_hashes
 from partonfit.runs.folder import check_free
 from partonfit.runs.methods import build_model
-from partonfit.runs.problem import load_problem
+from partonfit.runs.problem import Problem, load_problem
 from partonfit.studies.cards import fitted_part, positions, whole_card
 from partonfit.studies.closure_analysis import Analysis, analyse
 from partonfit.studies.closure_fits import Setup, fit_group
@@ -32,6 +33,7 @@ from partonfit.studies.pseudodata import Truth, draw, find_truth, ideal, with_da
 DEFAULT_FITS = 25
 MAX_VALUES = 5e8
 """Of predictions and PDFs, over all members of all fits."""
+_T0_APART = 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +73,22 @@ def _at_level(card: Card, level: int) -> Card:
         raise PartonfitError("Level 2 needs sampling.noise. Switch it on, or ask for level 1.")
     sampling = card.sampling.model_copy(update={"noise": level == 2})
     return card.model_copy(update={"sampling": sampling})
+
+
+def _at_truth(problem: Problem, truth: Truth, store: Store) -> Likelihood:
+    """Return the fits' likelihood, on exact data. Without a t0 set, t0 is the truth."""
+    true = truth.predictions[: problem.likelihood.ndata]
+    if not problem.card.t0:
+        return with_data(problem.with_t0(true), true)
+    likelihood = frozen_likelihood(problem, store)
+    assert likelihood.t0 is not None
+    if np.mean(abs(likelihood.t0 - true) > _T0_APART * abs(true)) > 0.25:
+        warn(
+            f"The predictions of the t0 set {problem.card.t0} are often more than {_T0_APART:.0%} "
+            "from the truth's, so the fits' covariance is not that of the noise, and even a "
+            "faithful method may fail. With --set t0=null the truth serves as t0."
+        )
+    return with_data(likelihood, true)
 
 
 def _fit_all(setup: Setup, data: np.ndarray, store: Store) -> list[Arrays]:
@@ -119,9 +137,8 @@ def run_closure(
         "truth": digest(truth.predictions.astype(np.float32)),
     }
     with study_folder(folder, card, hashes, began, overwrite=overwrite) as work:
-        true = truth.predictions[: problem.likelihood.ndata]
-        likelihood = frozen_likelihood(problem, work.store) if card.t0 else problem.with_t0(true)
-        setup = Setup(problem.card, model, with_data(likelihood, true), whole.likelihood.tables)
+        likelihood = _at_truth(problem, truth, work.store)
+        setup = Setup(problem.card, model, likelihood, whole.likelihood.tables)
         records = _fit_all(setup, data, work.store)
 
         rule = ErrorRule(records[0]["error_type"].item())

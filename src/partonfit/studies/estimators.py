@@ -33,7 +33,8 @@ class Estimate(NamedTuple):
             return "n/a"
         if not self.error > 0:
             return f"{self.value:.4g}"
-        digits = max(1 - int(np.floor(np.log10(self.error))), 0)
+        shown = max(self.error, 1e-3 * abs(self.value))
+        digits = max(1 - int(np.floor(np.log10(shown))), 0)
         return f"{self.value:.{digits}f} ± {self.error:.{digits}f}"
 
 
@@ -51,6 +52,9 @@ class Bootstrap:
         self.rule, self.fits = rule, fits
         self.replicas = members if rule.kind == "replicas" else 0
         self._fit_weights = _counts(np.random.default_rng(0), fits)
+        self._replica_weights = [
+            _counts(np.random.default_rng([1, fit]), members) for fit in range(fits)
+        ]
 
     def moments(self, fit: int, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the central value and variance, both [sample, point], of values[member, point]."""
@@ -58,8 +62,7 @@ class Bootstrap:
             shape = RESAMPLINGS + 1, values.shape[1]
             central, variance = self.rule.central(values), self.rule.error(values) ** 2
             return np.broadcast_to(central, shape), np.broadcast_to(variance, shape)
-        weights = _counts(np.random.default_rng([1, fit]), n)
-        mean = values[1:].mean(axis=0)
+        weights, mean = self._replica_weights[fit], values[1:].mean(axis=0)
         shift = weights @ (spread := values[1:] - mean)
         return mean + shift, (weights @ spread**2 - shift**2).clip(0) * n / (n - 1)
 
