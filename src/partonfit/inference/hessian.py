@@ -23,6 +23,7 @@ _BENT = 4.0
 """A direction is also flat if, both ways, χ² rises this much faster than its curvature says."""
 _PRECISION = 1e-3
 _MAX_ROUNDS = 60
+_PENALTY = "constraints"
 
 Usage = Callable[[Values], np.ndarray]
 """Values of some members -> [member, limit]: the share of each allowed rise of χ² used up."""
@@ -39,11 +40,14 @@ def _dataset_limits(squares: Squares, minimum: Values) -> tuple[Usage, list[str]
 
     def chi2(values: Values) -> np.ndarray:
         predictions = squares.predictions_from(values)
-        return np.column_stack([part.chi2(predictions[:, points]) for part, points in parts])
+        by_dataset = [part.chi2(predictions[:, points]) for part, points in parts]
+        return np.column_stack([*by_dataset, squares.losses(values)[1]])
 
     lowest, sizes = chi2(minimum), np.array([m.ndata for m in measurements])
-    allowed = lowest * (chdtri(sizes, 1 - 0.68) / chdtri(sizes, 0.5) - 1)
-    return lambda v: (chi2(v) - lowest) / allowed, [m.name for m in measurements]
+    rises = lowest[0, :-1] * (chdtri(sizes, 1 - 0.68) / chdtri(sizes, 0.5) - 1)
+    # Without a floor, one point that happens to lie on the fit would forbid every step.
+    allowed = np.append(rises, rises.max()).clip(min=1)
+    return lambda v: (chi2(v) - lowest) / allowed, [*(m.name for m in measurements), _PENALTY]
 
 
 def _walk(
@@ -121,7 +125,8 @@ def fit_hessian(squares: Squares, settings: HessianSettings, seed: int, store: S
     members = best + steps[:, None] * rays
     chi2, penalty = np.subtract(squares.losses(squares.values(members)), squares.losses(minimum))
     ends = [f"range of {squares.names[i]}" for i in room.argmin(axis=1)]
-    limits = np.where(binding < 0, ends, np.array(labels)[binding]).reshape(-1, 2)
+    limits = np.where(binding < 0, ends, np.array(labels)[binding])
+    limits = np.where((limits == "tolerance") & (penalty > chi2), _PENALTY, limits).reshape(-1, 2)
 
     reasons = np.select(
         [
@@ -152,5 +157,9 @@ def fit_hessian(squares: Squares, settings: HessianSettings, seed: int, store: S
         "flat": reasons != "",
         "start_chi2": losses,
     }
-    summary = {"tolerance": settings.tolerance, "flat_directions": flat}
+    summary = {
+        "tolerance": settings.tolerance,
+        "flat_directions": flat,
+        "members_stopped_by_constraints": int((limits == _PENALTY).sum()),
+    }
     return squares.outcome(best, members, ErrorRule("hessian"), arrays, summary)

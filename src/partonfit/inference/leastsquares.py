@@ -4,7 +4,7 @@ Each step solves the linearised problem exactly, with its one-sided penalties an
 is then corrected for the curvature that a trial of it shows, which follows bent valleys.
 """
 
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -25,6 +25,8 @@ from partonfit.models.fixed import scattered
 MAX_ITERATIONS = 2000
 _WINDOW, _STALLED = 20, 0.01
 """A minimisation ends when so many iterations gain less than this."""
+_PATIENCE = 20
+"""A start is given up if it would need more such windows to catch up with a finished one."""
 _SOLVED = 1e-7
 _WALL = 1e7
 """Slope of the penalty that stands for the end of a range, per width."""
@@ -86,7 +88,9 @@ def _loss(residuals: np.ndarray, constraints: np.ndarray) -> float:
     return float(loss) if np.isfinite(loss) else np.inf
 
 
-def _descend(squares: Squares, start: np.ndarray, data: np.ndarray) -> Generator[Any, Any, Minimum]:
+def _descend(
+    squares: Squares, start: np.ndarray, data: np.ndarray, rivals: Sequence[float]
+) -> Generator[Any, Any, Minimum]:
     """Yield, in turn, a point whose slopes are needed and one whose values are."""
     target, constant = squares.project(data)
     low, widths = squares.ranges[:, 0], squares.widths
@@ -113,7 +117,8 @@ def _descend(squares: Squares, start: np.ndarray, data: np.ndarray) -> Generator
         if gain > 0:
             z, here = z + step, there
         history.append(here.loss)
-        stalled = len(history) > _WINDOW and history[-_WINDOW] - here.loss < _STALLED
+        lag = (here.loss + constant - min(rivals, default=np.inf)) / _PATIENCE
+        stalled = len(history) > _WINDOW and history[-_WINDOW] - here.loss < max(_STALLED, lag)
         if stalled or (promised < _SOLVED and damping < 1):
             break
         damping *= 0.2 if gain > 0.7 * promised else 0.7 if gain > 0.25 * promised else 3
@@ -121,9 +126,14 @@ def _descend(squares: Squares, start: np.ndarray, data: np.ndarray) -> Generator
 
 
 def minimise(
-    squares: Squares, tasks: Iterable[tuple[int, np.ndarray, np.ndarray]]
+    squares: Squares,
+    tasks: Iterable[tuple[int, np.ndarray, np.ndarray]],
+    rivals: Sequence[float] = (),
 ) -> Iterator[tuple[int, Minimum]]:
-    """Solve each (number, start, data[point]), and yield the minima as they are reached."""
+    """Solve each (number, start, data[point]), and yield the minima as they are reached.
+
+    `rivals`, which may grow meanwhile, are the losses that other starts reached on the same data.
+    """
     queue = iter(tasks)
     lanes: dict[int, tuple[int, Generator[Any, Any, Minimum]]] = {}
     thetas = np.tile(squares.start, (LANES, 1))
@@ -132,7 +142,7 @@ def minimise(
         with np.errstate(all="ignore"):  # A step that is not finite is refused.
             for i in range(LANES):
                 if i not in lanes and (task := next(queue, None)):
-                    lanes[i] = task[0], _descend(squares, *task[1:])
+                    lanes[i] = task[0], _descend(squares, task[1], task[2], rivals)
                     thetas[i] = next(lanes[i][1])
             if not lanes:
                 return
@@ -157,10 +167,12 @@ def best_fit(
         near = (generator(seed, k, "start") for k in range(1, starts))
         points = [squares.start, *(scattered(squares.start, squares.ranges, rng) for rng in near)]
         tasks = [(k, point, squares.likelihood.central) for k, point in enumerate(points)]
-        minima = {}
+        minima: dict[int, Minimum] = {}
+        losses: list[float] = []
         with threadpool_limits(1), progress.task("Minimising", starts) as advance:
-            for k, minimum in minimise(squares, tasks):
+            for k, minimum in minimise(squares, tasks, losses):
                 minima[k] = minimum
+                losses.append(minimum.loss)
                 advance(1)
         columns = zip(*(minima[k] for k in range(starts)), strict=True)
         store["minima"] = found = dict(zip(Minimum._fields, map(np.array, columns), strict=True))

@@ -67,9 +67,7 @@ def _joined(parts: list[Arrays]) -> Arrays:
 
 def sample(squares: Squares, settings: NestedSettings, seed: int, store: Store) -> list[Arrays]:
     """Return each run's points: `u` in the unit cube, `log_l` and `birth`; and its `mixing`."""
-    target, constant = squares.central
-    arrays = jax.device_put((target.astype(np.float32), constant, squares.ranges))
-    cube = slices.Cube(squares.objective.in_single_precision(), *arrays)
+    cube = slices.Cube.of(squares)
     size, iterate, abort = len(squares.names), slices.iteration(), threading.Event()
     steps = settings.steps * size
     rngs = [generator(seed, run, "nested") for run in range(settings.runs)]

@@ -1,10 +1,12 @@
 """The `method` block of a card, and the constraints' multipliers."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from partonfit.schema import Settings
+
+MAX_LIVE = 100_000
 
 
 class Optimizer(Settings):
@@ -114,10 +116,16 @@ class NestedSettings(Settings):
     """Number of members."""
     runs: int = Field(2, ge=1, le=64)
     """Number of independent runs. They share the cores, check each other and are merged."""
-    live: int = Field(512, ge=16, le=100_000)
+    live: int = Field(512, ge=16, le=MAX_LIVE)
     """Live points of each run. At least eight for each parameter."""
-    steps: int = Field(3, ge=2, le=1000)
+    steps: int = Field(6, ge=2, le=1000)
     """Slice steps towards each new point, for each parameter."""
+
+    @model_validator(mode="after")
+    def _within_memory(self) -> Self:
+        if self.runs * self.live > MAX_LIVE:
+            raise ValueError(f"runs times live may be at most {MAX_LIVE:,}")
+        return self
 
 
 class AnalyticSettings(Settings):

@@ -15,8 +15,9 @@ from jax import Array
 
 from partonfit import accelerator
 from partonfit.inference.objective import Objective
+from partonfit.inference.squares import Squares
 
-_BRACKET = 10.0
+_BRACKET = 6.0
 """Length of a slice's first bracket, in standard deviations of the live points."""
 _BASES = 8
 _SHORTEST = 1e-12
@@ -30,6 +31,12 @@ class Cube(NamedTuple):
     target: Any
     constant: Any
     ranges: Any
+
+    @classmethod
+    def of(cls, squares: Squares) -> "Cube":
+        target, constant = squares.central
+        arrays = jax.device_put((target.astype("f4"), constant, squares.ranges))
+        return cls(squares.objective.in_single_precision(), *arrays)
 
     def __call__(self, u: Array) -> Array:
         low, high = self.ranges.T

@@ -108,8 +108,9 @@ class ChebyshevModel(FixedForm):
             crossing = _ASYMMETRY_DELTA / (_ASYMMETRY_DELTA + eta[list(_TERMS).index("sm")] + 1)
 
             sm = sm * (1 - x / crossing)
-            ubar = (sea - sp) / (2 * (1 + rho))
-            dbar = rho * ubar
+            # Below 0, the tangent continues ū's share, which would have a pole at d̄/ū = -1.
+            ubar = (sea - sp) / 2 * jnp.where(rho < 0, 1 - rho, 1 / (1 + abs(rho)))
+            dbar = (sea - sp) / 2 - ubar
             channels = (
                 *(valence[0] * uv + ubar, ubar, valence[1] * dv + dbar, dbar),
                 *((sp + sm) / 2, (sp - sm) / 2, rest / momentum[3] * g + gm, cp / 2),
