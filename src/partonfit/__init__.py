@@ -9,7 +9,7 @@ from typing import Any
 _PUBLIC = {
     "api.closure": ("closure",),
     "api.compare": ("compare", "redraw_report"),
-    "api.fit": ("fit",),
+    "api.fit": ("fit", "fit_part", "merge"),
     "api.grid": ("GridPrediction", "predict_grid"),
     "api.hyperopt": ("hyperopt",),
     "api.pdf": (
@@ -26,6 +26,7 @@ _PUBLIC = {
     "pdfs.fetch": ("fetch_set",),
     "pdfs.lhapdf": ("load_set", "write_set"),
     "runs.datacheck": ("DataCheck", "check_data"),
+    "runs.parts": ("Part",),
     "runs.result": ("Run", "load_run"),
     "studies.closure": ("Closure",),
     "studies.hyperopt": ("Scan",),

@@ -1,5 +1,6 @@
 """JAX as every numerical module needs it. Importing this module configures it."""
 
+import warnings
 from typing import Any
 
 import jax
@@ -11,6 +12,8 @@ jax.config.update("jax_enable_x64", True)
 jax.config.update("jax_default_matmul_precision", "highest")
 if jax.config.jax_compilation_cache_dir is None:
     jax.config.update("jax_compilation_cache_dir", str(cache_dir() / "compiled"))
+# A full disk is reported once, by the first file that matters.
+warnings.filterwarnings("ignore", "Error writing persistent compilation cache")
 
 
 def on_cpu() -> bool:

@@ -11,6 +11,7 @@ import platformdirs
 from pydantic import BaseModel
 
 from partonfit.files import load_arrays, save_arrays
+from partonfit.machine import serial_blas
 
 Arrays = dict[str, np.ndarray]
 
@@ -55,10 +56,13 @@ def cached(
     """Return `compute()`, from disk if it has run on the same `inputs` before.
 
     `code` holds glob patterns, relative to the package, of the sources that the result depends
-    on. Processes may share the cache, and a damaged entry is computed again.
+    on. Processes may share the cache, and a damaged entry is computed again. Neither the bits nor
+    the layout of the arrays depend on which process computed them.
     """
     key = digest(inputs, [_code_digest(pattern) for pattern in code])
     path = cache_dir() / kind / f"{key[:32]}.npz"
     if (arrays := load_arrays(path)) is None:
-        save_arrays(path, arrays := compute())
+        with serial_blas():
+            arrays = {name: np.asarray(value, order="C") for name, value in compute().items()}
+        save_arrays(path, arrays)
     return arrays

@@ -9,6 +9,10 @@ class PartonfitError(Exception):
     """A mistake in the input. The message names the key, file or dataset and the remedy."""
 
 
+class ClusterError(PartonfitError):
+    """The cluster, not the card, is at fault."""
+
+
 class PartonfitWarning(UserWarning):
     """The result is usable, but may not be what the user meant."""
 

@@ -1,5 +1,7 @@
 """Files and folders that appear whole or not at all."""
 
+import errno
+import os
 import shutil
 import tempfile
 import zipfile
@@ -9,20 +11,38 @@ from pathlib import Path
 
 import numpy as np
 
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path for a file or folder, which replaces `path` if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(prefix=".partial-", dir=path.parent))
+    with _naming(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        scratch = Path(tempfile.mkdtemp(prefix=".partial-", dir=path.parent))
+        try:
+            staged = scratch / path.name
+            yield staged
+            if staged.is_dir() and path.is_dir():
+                path.rename(scratch / ".replaced")
+            staged.replace(path)
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    """Say which disk is full, which the system's own message does not."""
     try:
-        staged = scratch / path.name
-        yield staged
-        if staged.is_dir() and path.is_dir():
-            path.rename(scratch / ".replaced")
-        staged.replace(path)
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+        yield
+    except OSError as error:
+        if error.errno is None or error.errno not in _NO_ROOM:
+            raise
+        raise OSError(
+            error.errno,
+            f"{os.strerror(error.errno)}, so {path} was not written. Make room, and run the same "
+            "command again.",
+        ) from error
 
 
 def save_arrays(path: Path, arrays: dict[str, np.ndarray]) -> None:

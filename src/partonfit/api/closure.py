@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from partonfit.api.fit import Overrides, default_folder
 from partonfit.cards import CardSource, load_card
+from partonfit.runs.executors import Scheduler, connect
 from partonfit.studies.cards import study_card
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ def closure(
     held_out: Iterable[str | Path] = (),
     overrides: Overrides = (),
     overwrite: bool = False,
+    scheduler: Scheduler = None,
 ) -> "Closure":
     """Fit pseudodata from a known truth, and measure whether the errors hold it.
 
@@ -30,7 +32,8 @@ def closure(
     `{"parameters": {...}}`. Each of `held_out` is a dataset, or a card whose datasets are taken
     where this card lacks them. These arguments change the card's `closure` block. The same call
     resumes an interrupted study in `out`, by default `fits/<the card's name>-closure`, and more
-    `fits` extend a finished one.
+    `fits` extend a finished one. `scheduler`, the address of a Dask
+    scheduler or a client, has its workers run the fits.
     """
     keys = {"truth": {} if truth == "model" else truth, "level": level, "fits": fits}
     checked = study_card(card, overrides, "closure", keys, held_out)
@@ -41,4 +44,5 @@ def closure(
     from partonfit.studies.closure import run_closure
 
     folder = Path(out or default_folder(card, "-closure"))
-    return run_closure(checked, folder, write_report, overwrite=overwrite)
+    with connect(scheduler) as executor:
+        return run_closure(checked, folder, write_report, overwrite=overwrite, executor=executor)

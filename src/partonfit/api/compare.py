@@ -17,9 +17,9 @@ from partonfit.report.data_views import Theory
 from partonfit.report.page import FigureFormat
 from partonfit.report.run import write_report
 from partonfit.runs.archive import pack_measurements
-from partonfit.runs.folder import check_free, claim
+from partonfit.runs.folder import REPORT_FILE, SUMMARY_FILE, check_free, claim
 from partonfit.runs.problem import load_problem
-from partonfit.runs.result import REPORT_FILE, SUMMARY_FILE, Run, load_run
+from partonfit.runs.result import Run, load_run
 
 MAX_SETS = 7
 """As many as the palette has colours."""
@@ -52,7 +52,8 @@ def compare(
     compared = _distinct([_open(s.folder if isinstance(s, Run) else s) for s in sets])
     data = _card_data(checked, compared) if checked else _run_data(compared)
     inputs = {"sets": digest([entry.ensemble.name for entry in compared]), "card": digest(checked)}
-    with claim(folder, inputs, (REPORT_FILE, "figures", "tables"), overwrite=overwrite):
+    with claim(folder, inputs, (REPORT_FILE, "figures", "tables"), overwrite=overwrite) as work:
+        work.settle()
         return write_comparison(folder, compared, data, figures)
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from partonfit.api.fit import Overrides, default_folder
 from partonfit.cards import CardSource
 from partonfit.errors import PartonfitError
+from partonfit.runs.executors import Scheduler, connect
 from partonfit.studies.cards import study_card
 
 if TYPE_CHECKING:
@@ -24,13 +25,15 @@ def hyperopt(
     workers: int = 2,
     overrides: Overrides = (),
     overwrite: bool = False,
+    scheduler: Scheduler = None,
 ) -> "Scan":
     """Scan a network and its training by k-folds, and write the winner's card as `best.yaml`.
 
     Each of `held_out` is a dataset, or a card whose datasets are taken where this card lacks them.
     These arguments change the card's `hyperopt` block. `workers` trials run at once, which changes
     no result. The same call resumes an interrupted scan in `out`, by default
-    `fits/<the card's name>-hyperopt`, and more `trials` extend a finished one.
+    `fits/<the card's name>-hyperopt`, and more `trials` extend a finished one. `scheduler`, the
+    address of a Dask scheduler or a client, has its workers run `hyperopt.parallel` trials at once.
     """
     if workers < 1:
         raise PartonfitError(f"A scan needs at least one worker, not {workers}.")
@@ -41,4 +44,7 @@ def hyperopt(
     from partonfit.studies.hyperopt import run_scan
 
     folder = Path(out or default_folder(card, "-hyperopt"))
-    return run_scan(checked, folder, write_report, workers=workers, overwrite=overwrite)
+    with connect(scheduler) as executor:
+        return run_scan(
+            checked, folder, write_report, workers=workers, overwrite=overwrite, executor=executor
+        )

@@ -16,8 +16,9 @@ from partonfit.pdfs import checks, conversions, n3fit
 from partonfit.pdfs.ensemble import Ensemble
 from partonfit.pdfs.lhapdf import MAX_MEMBERS, write_set
 from partonfit.pdfs.uncertainty import ErrorRule
+from partonfit.runs.folder import SUMMARY_FILE
 from partonfit.runs.problem import as_ensemble, load_problem
-from partonfit.runs.result import SUMMARY_FILE, Run, load_run
+from partonfit.runs.result import Run, load_run
 from partonfit.theory.folder import theory_card
 
 N3FIT_CARD = "filter.yml"

@@ -9,6 +9,7 @@ from partonfit import progress
 from partonfit.cli import closure, compare, data, fit, hyperopt, pdf, predict, stability, theory
 from partonfit.cli.display import show_progress, show_warning
 from partonfit.cli.options import Version
+from partonfit.cli.signals import stopping_promptly
 from partonfit.errors import PartonfitError
 
 app = typer.Typer(
@@ -18,6 +19,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(fit.fit)
+app.command()(fit.merge)
 app.command()(predict.predict)
 app.command()(predict.chi2)
 app.command()(compare.compare)
@@ -40,7 +42,7 @@ def main(arguments: list[str] | None = None) -> None:
     """Run a command. A user's mistake ends with one message and the exit status 2."""
     shown = progress.display.set(show_progress)
     try:
-        with warnings.catch_warnings():
+        with stopping_promptly(), warnings.catch_warnings():
             warnings.showwarning = show_warning
             app(arguments, prog_name="partonfit")
     except (PartonfitError, OSError) as error:

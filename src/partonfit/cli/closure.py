@@ -6,7 +6,7 @@ import typer
 
 import partonfit
 from partonfit.cli.display import show_table
-from partonfit.cli.options import Card, Folder, HeldOut, Overrides, Overwrite
+from partonfit.cli.options import Card, Folder, HeldOut, Overrides, Overwrite, Scheduler
 
 _SHOWN = ("bias_variance_ratio", "normalised_bias", "xi_1sigma")
 
@@ -29,6 +29,7 @@ def closure(
     out: Folder = None,
     overrides: Overrides = None,
     overwrite: Overwrite = False,
+    scheduler: Scheduler = None,
 ) -> None:
     """Fit pseudodata from a known truth, and say whether the errors are faithful.
 
@@ -44,6 +45,7 @@ def closure(
         held_out=held_out or (),
         overrides=overrides or (),
         overwrite=overwrite,
+        scheduler=scheduler,
     )
     spaces, summary = study.analysis.spaces, study.summary
     show_table(

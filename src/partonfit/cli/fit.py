@@ -1,25 +1,56 @@
-"""`partonfit fit`."""
+"""`partonfit fit` and `partonfit merge`."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import partonfit
-from partonfit.cli.options import Card, Folder, Overrides, Overwrite
+from partonfit.cli.options import Card, Folder, Overrides, Overwrite, Scheduler
+from partonfit.errors import PartonfitError
+
+if TYPE_CHECKING:
+    from partonfit.runs.result import Run
+
+Members = Annotated[int | None, typer.Option("-n", help="Number of members.")]
 
 
 def fit(
     card: Card = "dis",
-    n: Annotated[int | None, typer.Option("-n", help="Number of members.")] = None,
+    n: Members = None,
     out: Folder = None,
     overrides: Overrides = None,
     overwrite: Overwrite = False,
+    scheduler: Scheduler = None,
+    replicas: Annotated[
+        str | None,
+        typer.Option(metavar="FIRST-LAST", help="Fit only these replicas, as a part to merge."),
+    ] = None,
 ) -> None:
     """Fit a card, and write an LHAPDF set and a report to fits/CARD.
 
     The same command resumes an interrupted fit, and a larger -n extends a finished one.
     """
-    run = partonfit.fit(card, out, n=n, overrides=overrides or (), overwrite=overwrite)
+    shared = {"n": n, "overrides": overrides or (), "overwrite": overwrite}
+    if replicas is None:
+        _show(partonfit.fit(card, out, scheduler=scheduler, **shared))
+    elif scheduler is None:
+        print(f"Part: {partonfit.fit_part(card, replicas, out, **shared).folder}")
+    else:
+        raise PartonfitError("Divide a fit with either --replicas or --scheduler, not both.")
+
+
+def merge(
+    parts: Annotated[list[Path], typer.Argument(help="Folders that `fit --replicas` wrote.")],
+    out: Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="The folder to write.")],
+    n: Members = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Merge the parts of a job array into the run that one fit would give."""
+    _show(partonfit.merge(parts, out, n=n, overwrite=overwrite))
+
+
+def _show(run: "Run") -> None:
     summary = run.summary
     print(f"Theory:  {summary['theory']}")
     print(f"Members: {summary['members']}, in {summary['seconds']['total']:.0f} s")

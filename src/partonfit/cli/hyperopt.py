@@ -6,7 +6,7 @@ import typer
 
 import partonfit
 from partonfit.cli.display import show_table
-from partonfit.cli.options import Card, Folder, HeldOut, Overrides, Overwrite
+from partonfit.cli.options import Card, Folder, HeldOut, Overrides, Overwrite, Scheduler
 
 _SHOWN = 5
 
@@ -23,6 +23,7 @@ def hyperopt(
     out: Folder = None,
     overrides: Overrides = None,
     overwrite: Overwrite = False,
+    scheduler: Scheduler = None,
 ) -> None:
     """Scan the network and its training by k-folds, and write the best card.
 
@@ -38,6 +39,7 @@ def hyperopt(
         workers=workers,
         overrides=overrides or (),
         overwrite=overwrite,
+        scheduler=scheduler,
     )
     show_table(
         ("rank", "trial", scan.summary["loss"], "hidden", "optimizer", "failure"),

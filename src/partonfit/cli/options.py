@@ -44,6 +44,10 @@ Csv = Annotated[
 Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Replace earlier output in that folder.")
 ]
+Scheduler = Annotated[
+    str | None,
+    typer.Option("--scheduler", metavar="ADDRESS", help="Use the workers of this Dask scheduler."),
+]
 Mirror = Annotated[
     str | None, typer.Option("--url", metavar="URL", help="Download from this mirror.")
 ]

@@ -20,6 +20,8 @@ from partonfit.errors import PartonfitError
 
 # A point is redundant when the points before it leave less than this share of its variance.
 _SINGULAR = 1e-13
+MAX_ENTRIES = 10_000**2
+"""Of all the blocks together. Each is held densely, several times over."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,8 +123,17 @@ def _matrices(
     """Return the datasets, the points and the covariance of each block."""
     errors = dataset_errors(measurements, t0)
     owner = np.repeat(np.arange(len(errors)), [m.ndata for m in measurements])
+    groups = _partition(errors, owner, extra)
+    sizes = np.array([np.isin(owner, datasets).sum() for datasets in groups])
+    if (sizes**2).sum() > MAX_ENTRIES:
+        raise PartonfitError(
+            f"The covariance has more than {MAX_ENTRIES:,} entries, which is the limit. Its "
+            f"largest block has {sizes.max()} points, of "
+            f"{', '.join(measurements[i].name for i in groups[sizes.argmax()])}. Cut some points, "
+            "or divide a dataset whose parts are uncorrelated."
+        )
     matrices = []
-    for datasets in _partition(errors, owner, extra):
+    for datasets in groups:
         points = np.flatnonzero(np.isin(owner, datasets))
         variance, shifts = _join([errors[i] for i in datasets])
         matrix = shifts @ shifts.T

@@ -1,29 +1,32 @@
 """Replicas of a fixed form: least squares on all points, from the minimum of the real data."""
 
+from collections.abc import Sequence
+
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from partonfit import progress
 from partonfit.cache import Arrays
 from partonfit.data import Sampler, SamplingSettings
 from partonfit.inference.leastsquares import MAX_ITERATIONS, best_fit, minimise
-from partonfit.inference.outcome import Outcome, Store
+from partonfit.inference.outcome import Outcome, Store, Supply
 from partonfit.inference.replicas import refuse_if_hopeless, replica_name, veto_counts
 from partonfit.inference.selection import Verdict, vetoes
 from partonfit.inference.settings import ReplicaSettings
 from partonfit.inference.squares import LANES, Squares
+from partonfit.machine import serial_blas
 from partonfit.models.base import Parameters, stack
 from partonfit.pdfs import statistics
 from partonfit.pdfs.uncertainty import ErrorRule
 
 
-def _solve(
-    squares: Squares, best: np.ndarray, sampler: Sampler, seed: int, numbers: range, store: Store
+def solve_numbers(
+    squares: Squares, sampler: Sampler, seed: int, numbers: Sequence[int], store: Store
 ) -> list[Arrays]:
     """Return the numbered replicas, from the store where it has them."""
+    best, _ = best_fit(squares, LANES, seed, store)
     done = {k: arrays for k in numbers if (arrays := store.get(replica_name(k)))}
     data = {k: sampler.draw(seed, k) for k in numbers if k not in done}
-    with threadpool_limits(1), progress.task("Fitting replicas", len(data)) as advance:
+    with serial_blas(), progress.task("Fitting replicas", len(data)) as advance:
         for k, minimum in minimise(squares, ((k, best, data[k]) for k in data)):
             arrays = {name: np.asarray(value) for name, value in minimum._asdict().items()}
             store[replica_name(k)] = done[k] = arrays | {"data": data[k]}
@@ -46,7 +49,12 @@ def _judge(squares: Squares, replicas: Arrays) -> list[Verdict]:
 
 
 def fit_fixed_replicas(
-    squares: Squares, settings: ReplicaSettings, sampling: SamplingSettings, seed: int, store: Store
+    squares: Squares,
+    settings: ReplicaSettings,
+    sampling: SamplingSettings,
+    seed: int,
+    store: Store,
+    supply: Supply | None = None,
 ) -> Outcome:
     """Fit replicas, in their order, until `settings.n` pass the vetoes."""
     likelihood = squares.likelihood
@@ -59,7 +67,9 @@ def fit_fixed_replicas(
     reasons: list[str] = []
     while (short := settings.n - reasons.count("")) > 0:
         numbers = range(len(fitted) + 1, len(fitted) + short + 1)
-        fitted += _solve(squares, best, sampler, seed, numbers, store)
+        if supply:
+            supply(numbers)
+        fitted += solve_numbers(squares, sampler, seed, numbers, store)
         verdicts += _judge(squares, stack(fitted[-short:]))
         reasons = vetoes(verdicts, settings.vetoes)
         refuse_if_hopeless(reasons, settings.n, "Free fewer parameters, or relax method.vetoes.")

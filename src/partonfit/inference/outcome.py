@@ -1,5 +1,6 @@
 """What every method is given, and what it returns."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -16,6 +17,10 @@ class Store(Protocol):
     def get(self, name: str, /) -> Arrays | None: ...
 
     def __setitem__(self, name: str, arrays: Arrays, /) -> None: ...
+
+
+Supply = Callable[[Sequence[int]], None]
+"""Told the numbers of the replicas that are needed next. It may put them into the store."""
 
 
 @dataclass(frozen=True, eq=False)

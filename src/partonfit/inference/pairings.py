@@ -1,7 +1,6 @@
 """Which models and methods go together, and which keys each pair reads."""
 
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import Any
 
 from partonfit.inference.settings import MethodSettings, ReplicaSettings
@@ -11,8 +10,11 @@ from partonfit.models.settings import (
     FormSettings,
     ModelSettings,
     NeuralSettings,
+    weight_count,
 )
 
+MAX_ALL_WEIGHTS = 100_000_000
+"""Of all the members of a fit, which are held in memory together."""
 _FOR_FIXED_FORMS = {"kind", "n", "vetoes.sigma"}
 _FOR_DESCENT = {"optimizer.learning_rate", "optimizer.clipnorm"}
 
@@ -28,12 +30,17 @@ def _changed(values: dict[str, Any], defaults: dict[str, Any]) -> Iterator[tuple
 
 def _weights(model: NeuralSettings | FiveNetworkSettings) -> int:
     copies, outputs = (1, len(BASES[model.basis])) if isinstance(model, NeuralSettings) else (5, 1)
-    return copies * sum((a + 1) * b for a, b in pairwise((2, *model.hidden, outputs)))
+    return copies * weight_count(model.hidden, outputs)
 
 
 def objection(model: ModelSettings, method: MethodSettings) -> str | None:
     """Say why the pair makes no sense, or which of its keys would have no effect."""
     if isinstance(method, ReplicaSettings):
+        if isinstance(model, NeuralSettings) and method.n * _weights(model) > MAX_ALL_WEIGHTS:
+            return (
+                f"{method.n} members of {_weights(model):,} weights exceed the limit of "
+                f"{MAX_ALL_WEIGHTS:,} in all. Lower method.n, or shrink model.hidden"
+            )
         if isinstance(model, FiveNetworkSettings) and method.vetoes.integrability:
             return (
                 "the model nnpdf10 ties T8 to the singlet, so its replicas are not integrable. Set "

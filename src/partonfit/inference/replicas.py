@@ -14,7 +14,7 @@ from partonfit.data import Sampler, SamplingSettings
 from partonfit.errors import PartonfitError
 from partonfit.inference.forms import Reducer
 from partonfit.inference.likelihood import Likelihood
-from partonfit.inference.outcome import Outcome, Store, with_mean
+from partonfit.inference.outcome import Outcome, Store, Supply, with_mean
 from partonfit.inference.selection import Judge, Verdict, vetoes
 from partonfit.inference.settings import ReplicaSettings
 from partonfit.inference.trainer import Job, Trained, Trainer
@@ -39,6 +39,7 @@ class ReplicaFit:
     store: Store = field(default_factory=dict)
     reducer: Reducer | None = None
     """To fit other points than the trainer's own."""
+    supply: Supply | None = None
     trained: dict[int, Trained] = field(default_factory=dict)
     verdicts: list[Verdict] = field(default_factory=list)
     """Of replicas 1, 2, ..., as are `reasons`."""
@@ -117,6 +118,9 @@ def complete(
     """Train and replace replicas until every fit has its `settings.n` members."""
     while short := {fit: k for fit in fits if (k := settings.n - len(fit.members(settings.n)))}:
         numbers = {f: range(len(f.verdicts) + 1, len(f.verdicts) + k + 1) for f, k in short.items()}
+        for fit, wanted in numbers.items():
+            if fit.supply:
+                fit.supply(wanted)
         train_numbers(trainer, [(fit, k) for fit, wanted in numbers.items() for k in wanted])
         for fit, wanted in numbers.items():
             fit.verdicts += judge([fit.trained[k] for k in wanted], fit.likelihood)
@@ -175,12 +179,13 @@ def fit_replicas(
     sampling: SamplingSettings,
     seed: int,
     store: Store,
+    supply: Supply | None = None,
 ) -> Outcome:
     """Return `settings.n` members."""
     sampler = Sampler(
         likelihood.measurements, sampling, likelihood.t0, likelihood.theory_covariance
     )
-    fit = ReplicaFit(likelihood, sampler, seed, store)
+    fit = ReplicaFit(likelihood, sampler, seed, store, supply=supply)
     complete(
         Trainer(model, likelihood, settings), Judge(model, likelihood, settings), settings, [fit]
     )

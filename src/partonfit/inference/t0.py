@@ -31,6 +31,7 @@ def iterate_t0(likelihood: Likelihood, fitted_charm: bool) -> np.ndarray:
             trainer.train(
                 (trainer.job(0, k, current.central) for k in range(_QUICK.n)), done.append
             )
+            done.sort(key=lambda replica: replica.job.number)
             xf = tabulated(stack([replica.parameters for replica in done]))
             t0 = _median(likelihood, xf)
             previous, current = current, replace(likelihood, t0=t0)

@@ -12,7 +12,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.flatten_util import ravel_pytree
-from threadpoolctl import threadpool_limits
 
 from partonfit import accelerator
 from partonfit.inference import descent
@@ -25,7 +24,7 @@ from partonfit.inference.sensitivity import sharp_datasets
 from partonfit.inference.settings import ReplicaSettings
 from partonfit.inference.splits import generator, split_for
 from partonfit.inference.stopping import Schedule
-from partonfit.machine import cores
+from partonfit.machine import cores, serial_blas
 from partonfit.models.base import Model, Parameters
 
 _CPU_LANES = 8
@@ -155,7 +154,7 @@ class Trainer:
                 raise
 
         workers = cores() if accelerator.on_cpu() else 1
-        with threadpool_limits(1), ThreadPoolExecutor(workers) as pool:
+        with serial_blas(), ThreadPoolExecutor(workers) as pool:
             try:
                 for future in [pool.submit(work) for _ in range(workers)]:
                     future.result()

@@ -1,6 +1,5 @@
 """A user's own class as a fixed form."""
 
-import importlib
 import importlib.util
 import runpy
 import traceback
@@ -80,8 +79,8 @@ class OwnModel(FixedForm):
         kind, file = settings.kind, model_file(settings)
         module, _, name = kind.rpartition(":")
         with _blaming(kind):
-            is_file = module.endswith(".py")
-            found = runpy.run_path(module) if is_file else vars(importlib.import_module(module))
+            # Run afresh, the class is as its file now stands, and it travels to workers by value.
+            found = runpy.run_path(module) if module.endswith(".py") else runpy.run_module(module)
             if name not in found:
                 raise PartonfitError(f"model.kind: {file} has no {name}.{suggestion(name, found)}")
             self._form = found[name]()

@@ -1,5 +1,7 @@
 """The `model` block of a card."""
 
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Discriminator, Field, NonNegativeFloat, Tag, field_validator, model_validator
@@ -9,6 +11,12 @@ from partonfit.schema import Settings
 
 Activation = Literal["tanh", "sigmoid", "relu", "elu", "leaky_relu", "softplus", "square", "linear"]
 Width = Annotated[int, Field(ge=1, le=1000)]
+MAX_WEIGHTS = 100_000
+
+
+def weight_count(hidden: Sequence[int], outputs: int) -> int:
+    """Count the weights and biases of a dense network of x and ln x."""
+    return sum((a + 1) * b for a, b in pairwise((2, *hidden, outputs)))
 
 
 class Exponents(Settings):
@@ -78,6 +86,11 @@ class NeuralSettings(Settings):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         names = BASES[self.basis]
+        if (count := weight_count(self.hidden, len(names))) > MAX_WEIGHTS:
+            raise ValueError(
+                f"hidden gives {count:,} weights, and the limit is {MAX_WEIGHTS:,}. Use fewer or "
+                "narrower layers"
+            )
         if not isinstance(self.activation, str) and len(self.activation) != len(self.hidden):
             raise ValueError(f"give one activation, or one for each of {len(self.hidden)} layers")
         if strangers := sorted(set(self.exponents or {}) - set(names)):

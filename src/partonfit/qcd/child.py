@@ -16,7 +16,10 @@ def uncompiled(tabulate: Callable[[], Arrays]) -> Arrays:
     """Call a module-level function in a child process whose numba is switched off."""
     command = [sys.executable, "-P", "-m", __name__, tabulate.__module__, tabulate.__name__]
     environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
-    child = subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True)
+    # In its own process group the child sees no Ctrl-C, and is ended by this process.
+    child = subprocess.run(
+        command, env=environment, stdout=subprocess.PIPE, check=True, process_group=0
+    )
     return dict(np.load(io.BytesIO(child.stdout)))
 
 

@@ -1,7 +1,9 @@
 """From a card to a run folder."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -14,20 +16,33 @@ from partonfit.errors import PartonfitError
 from partonfit.files import save_arrays
 from partonfit.inference.likelihood import Likelihood, nodes_of, predict
 from partonfit.inference.outcome import Outcome, Store
+from partonfit.machine import serial_blas
+from partonfit.models.base import Model
 from partonfit.pdfs.export import export
 from partonfit.pdfs.lhapdf import write_set
 from partonfit.qcd.xgrid import EXPORT_GRID
 from partonfit.runs import result
 from partonfit.runs.archive import pack_measurements
-from partonfit.runs.folder import check_free, claim, remove, write_json, write_text
-from partonfit.runs.methods import build_model, model_files, solve
+from partonfit.runs.executors import LOCAL, Executor
+from partonfit.runs.folder import (
+    REPORT_FILE,
+    SUMMARY_FILE,
+    Claim,
+    check_free,
+    claim,
+    remove,
+    write_json,
+    write_text,
+)
+from partonfit.runs.methods import build_model, check_model, model_files, solve
 from partonfit.runs.problem import Problem, load_problem
+from partonfit.runs.replicas import Bench, Source, from_workers, missing
 from partonfit.runs.result import Run, load_run
 from partonfit.theory.grids_checks import flag_off_scale
 
 _PACKAGES = ("partonfit", "jax", "numpy", "scipy", "nnpdf-data", "eko", "yadism", "pineappl")
-_FILES = (result.SUMMARY_FILE, result.REPORT_FILE, result.ARRAYS_FILE)
-PRODUCTS = (*_FILES, result.DATA_FILE, result.CONSTRAINTS_FILE, "lhapdf", "tables", "figures")
+_SAVED = (SUMMARY_FILE, result.ARRAYS_FILE, result.DATA_FILE, result.CONSTRAINTS_FILE, "lhapdf")
+PRODUCTS = (*_SAVED, REPORT_FILE, "tables", "figures")
 
 
 def versions() -> dict[str, str]:
@@ -42,7 +57,8 @@ def input_hashes(problem: Problem) -> dict[str, str]:
     left_out["method"] = {"n"}
     left_out["model"] = {"pdf"}
     card = digest(problem.card.model_dump_json(exclude=left_out))
-    return {"card": card, "model": digest(model_files(problem.card)), **problem.hashes()}
+    model = digest(model_files(problem.card))
+    return {"card": card, "model": model, "version": version("partonfit"), **problem.hashes()}
 
 
 def frozen_likelihood(problem: Problem, store: Store) -> Likelihood:
@@ -54,32 +70,78 @@ def frozen_likelihood(problem: Problem, store: Store) -> Likelihood:
     return problem.with_t0(arrays["t0"])
 
 
-def run_fit(card: Card, folder: Path, report: Callable[[Run], object], *, overwrite: bool) -> Run:
-    """Fit, or finish what an earlier call began. A finished fit of this card stays as it is."""
-    start = time.perf_counter()
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """A card that has passed every check, with all that it names loaded."""
+
+    problem: Problem
+    model: Model
+    hashes: dict[str, str]
+    began: float
+
+
+@serial_blas()
+def prepare(card: Card, folder: Path) -> Prepared:
+    """Check and load a card, the quickest checks first. Nothing is written to the folder."""
+    began = time.perf_counter()
     check_free(folder)
+    check_model(card)
     problem = load_problem(card)
-    model = build_model(problem)
-    hashes = input_hashes(problem)
-    with claim(folder, hashes, PRODUCTS, overwrite=overwrite) as store:
-        if (run := _finished(folder, card)) is not None:
-            return run
-        likelihood = frozen_likelihood(problem, store)
-        if not (folder / result.SUMMARY_FILE).is_file():
-            write_text(folder / CARD_FILE, dump_card(card))
-        outcome = solve(card, model, likelihood, store)
-        run = _save(folder, problem, likelihood, outcome, hashes)
-        report(run)
-        run.summary["seconds"]["total"] = max(
-            time.perf_counter() - start, outcome.summary["seconds"]
-        )
-        write_json(folder / result.SUMMARY_FILE, run.summary)
+    return Prepared(problem, build_model(problem), input_hashes(problem), began)
+
+
+def run_fit(
+    card: Card,
+    folder: Path,
+    report: Callable[[Run], object],
+    *,
+    overwrite: bool,
+    executor: Executor = LOCAL,
+) -> Run:
+    """Fit, or finish what an earlier call began. A finished fit of this card stays as it is."""
+    fit = prepare(card, folder)
+    source = partial(from_workers, executor) if executor.remote else None
+    with claim(folder, fit.hashes, PRODUCTS, overwrite=overwrite) as store:
+        return conclude(fit, folder, store, report, source)
+
+
+def conclude(
+    fit: Prepared,
+    folder: Path,
+    store: Claim,
+    report: Callable[[Run], object],
+    source: Source | None,
+) -> Run:
+    """Do what the claimed folder still lacks. Replicas come from `source`, if there is one."""
+    run = None if store.replacing else _saved(folder, fit.problem.card)
+    if run and (folder / REPORT_FILE).is_file():
+        return run
+    run = run or _fit(fit, folder, store, source)
+    report(run)
+    seconds = run.summary["seconds"]
+    seconds["total"] = max(time.perf_counter() - fit.began, seconds["training"])
+    write_json(folder / SUMMARY_FILE, run.summary)
     return run
 
 
-def _finished(folder: Path, card: Card) -> Run | None:
-    """Return the folder's run if nothing is left to do. Its inputs are known to be the card's."""
-    if not (folder / result.SUMMARY_FILE).is_file():
+def _fit(fit: Prepared, folder: Path, store: Claim, source: Source | None) -> Run:
+    card = fit.problem.card
+    if not (store.replacing or (folder / SUMMARY_FILE).is_file()):
+        write_text(folder / CARD_FILE, dump_card(card))
+    with serial_blas():
+        bench = Bench(card, fit.model, frozen_likelihood(fit.problem, store))
+
+        def supply(numbers: Sequence[int]) -> None:
+            if source and (wanted := missing(numbers, store)):
+                source(bench, store, wanted)
+
+        outcome = solve(card, fit.model, bench.likelihood, store, supply)
+    return _save(folder, store, fit.problem, bench.likelihood, outcome, fit.hashes)
+
+
+def _saved(folder: Path, card: Card) -> Run | None:
+    """Return the folder's run, if it lacks nothing but its report. Its inputs are the card's."""
+    if not (folder / SUMMARY_FILE).is_file():
         return None
     run = load_run(folder)
     had, wanted = (getattr(c.method, "n", 0) for c in (run.card, card))
@@ -88,18 +150,24 @@ def _finished(folder: Path, card: Card) -> Run | None:
             f"{folder} holds {had} members, more than the {wanted} asked for. Name a new folder "
             "with -o, or replace that run with --overwrite."
         )
-    whole = all((folder / name).exists() for name in (*_FILES, "lhapdf"))
+    whole = all((folder / name).exists() for name in _SAVED)
     same = wanted == had and card.description == run.card.description
     return run if whole and same else None
 
 
 def _save(
-    folder: Path, problem: Problem, likelihood: Likelihood, outcome: Outcome, hashes: dict[str, str]
+    folder: Path,
+    store: Claim,
+    problem: Problem,
+    likelihood: Likelihood,
+    outcome: Outcome,
+    hashes: dict[str, str],
 ) -> Run:
     """Write everything but the report. The summary comes last, and marks the rest as whole."""
     card, name = problem.card, folder.resolve().name
     x = np.unique(np.concatenate([nodes_of(likelihood.all_tables), EXPORT_GRID.nodes]))
-    xf = outcome.xf_at(x)
+    with serial_blas():
+        xf = outcome.xf_at(x)
 
     def xf_at(nodes: np.ndarray) -> np.ndarray:
         return xf[..., np.searchsorted(x, nodes)]
@@ -135,7 +203,8 @@ def _save(
         "versions": versions(),
         "hashes": hashes,
     }
-    for stale in (result.SUMMARY_FILE, result.REPORT_FILE):
+    store.settle()
+    for stale in (SUMMARY_FILE, REPORT_FILE):
         remove(folder / stale)
     write_text(folder / CARD_FILE, dump_card(card))
     present = {key: value for key, value in arrays.items() if value is not None}
@@ -144,7 +213,7 @@ def _save(
     save_arrays(folder / result.CONSTRAINTS_FILE, pack_measurements(problem.constrained))
     remove(folder / "lhapdf")
     write_set(ensemble, folder / "lhapdf" / name)
-    write_json(folder / result.SUMMARY_FILE, summary)
+    write_json(folder / SUMMARY_FILE, summary)
     run = load_run(folder)
     vars(run).update(ensemble=ensemble, card=card)
     return run

@@ -1,17 +1,18 @@
 """From a card's `model` and `method` blocks to the code that they name."""
 
 import time
+import warnings
 from dataclasses import replace
 from pathlib import Path
 
 from partonfit.cards import Card
 from partonfit.data import SamplingSettings
-from partonfit.errors import PartonfitError, warn
+from partonfit.errors import PartonfitError, PartonfitWarning, warn
 from partonfit.inference.analytic import fit_analytic
 from partonfit.inference.fixed_replicas import fit_fixed_replicas
 from partonfit.inference.hessian import fit_hessian
 from partonfit.inference.likelihood import Likelihood, nodes_of
-from partonfit.inference.outcome import Outcome, Store
+from partonfit.inference.outcome import Outcome, Store, Supply
 from partonfit.inference.predictor import is_linear
 from partonfit.inference.replicas import fit_replicas
 from partonfit.inference.settings import (
@@ -37,6 +38,7 @@ from partonfit.models.settings import (
 )
 from partonfit.pdfs.lhapdf import load_set, set_files
 from partonfit.runs.problem import Problem
+from partonfit.runs.theories import open_theory
 
 _LIVE_PER_PARAMETER = 8
 
@@ -46,6 +48,12 @@ def model_files(card: Card) -> list[Path]:
     if isinstance(card.model, OwnSettings):
         return [model_file(card.model)]
     return set_files(card.model.pdf) if isinstance(card.model, LinearSettings) else []
+
+
+def check_model(card: Card) -> None:
+    """Refuse, before any table is built, a model that is faulty or does not suit the theory."""
+    with warnings.catch_warnings(action="ignore", category=PartonfitWarning):
+        build_model(Problem(card, open_theory(card.theory), Likelihood(()), (), ()))
 
 
 def build_model(problem: Problem) -> Model:
@@ -111,20 +119,24 @@ def _check_method(card: Card, form: FixedForm, likelihood: Likelihood) -> None:
         warn(f"The method {method.kind} draws no pseudodata, so sampling has no effect on it.")
 
 
-def solve(card: Card, model: Model, likelihood: Likelihood, store: Store) -> Outcome:
+def solve(
+    card: Card, model: Model, likelihood: Likelihood, store: Store, supply: Supply | None = None
+) -> Outcome:
     """Run the card's method."""
     if isinstance(model, FixedForm):
-        return solve_fixed(card, Squares.of(model, likelihood), store)
+        return solve_fixed(card, Squares.of(model, likelihood), store, supply)
     assert isinstance(card.method, ReplicaSettings)  # The card admits no other for a network.
-    return fit_replicas(model, likelihood, card.method, card.sampling, card.seed, store)
+    return fit_replicas(model, likelihood, card.method, card.sampling, card.seed, store, supply)
 
 
-def solve_fixed(card: Card, squares: Squares, store: Store) -> Outcome:
+def solve_fixed(
+    card: Card, squares: Squares, store: Store, supply: Supply | None = None
+) -> Outcome:
     """Run the card's method on a fixed form. Calls that share an objective compile once."""
     start = time.perf_counter()
     match method := card.method:
         case ReplicaSettings():
-            outcome = fit_fixed_replicas(squares, method, card.sampling, card.seed, store)
+            outcome = fit_fixed_replicas(squares, method, card.sampling, card.seed, store, supply)
         case HessianSettings():
             outcome = fit_hessian(squares, method, card.seed, store)
         case NestedSettings():

@@ -9,7 +9,7 @@ import numpy as np
 
 from partonfit.cache import cached, digest
 from partonfit.cards import Card
-from partonfit.data import Measurement, load_data
+from partonfit.data import Measurement, Sampler, blocks, load_data
 from partonfit.errors import PartonfitError, warn
 from partonfit.inference.likelihood import Constraint, Likelihood, predict
 from partonfit.pdfs.ensemble import Ensemble
@@ -99,6 +99,8 @@ def load_problem(card: Card, *, to_fit: bool = True) -> Problem:
         return tables
 
     loaded = load_data(specs, card.cuts, theory.conditions)
+    if to_fit:
+        _check_errors(card, loaded)
     measurements, tables = with_tables(specs, loaded, theory.source, standard)
     by_name = {entry.dataset: entry for entry in entries}
     n = sum(m.name not in by_name for m in measurements)
@@ -108,6 +110,15 @@ def load_problem(card: Card, *, to_fit: bool = True) -> Problem:
     )
     likelihood = Likelihood(measurements[:n], tables[:n], constraints)
     return Problem(card, theory, likelihood, measurements[n:], tuple(files))
+
+
+def _check_errors(card: Card, loaded: Sequence[Measurement]) -> None:
+    """Refuse data that cannot be whitened or drawn, before any table is built."""
+    measured = {spec.dataset for spec in card.data if not spec.projection}
+    if known := [m for m in loaded if m.name in measured]:
+        blocks(known)
+        if card.method.kind == "replicas":
+            Sampler(known, card.sampling)
 
 
 def as_ensemble(pdf: Ensemble | str | Path, *, central_only: bool = False) -> Ensemble:

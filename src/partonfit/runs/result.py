@@ -16,14 +16,12 @@ from partonfit.inference.likelihood import Likelihood
 from partonfit.pdfs.ensemble import Ensemble
 from partonfit.pdfs.lhapdf import load_set
 from partonfit.runs.archive import unpack_measurements
-from partonfit.runs.folder import read_json
+from partonfit.runs.folder import SUMMARY_FILE, read_json
 
 FORMAT = 1
-SUMMARY_FILE = "summary.json"
 ARRAYS_FILE = "fit.npz"
 DATA_FILE = "data.npz"
 CONSTRAINTS_FILE = "constraints.npz"
-REPORT_FILE = "report.html"
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,13 +16,16 @@ from partonfit.errors import PartonfitError, warn
 from partonfit.inference.likelihood import Likelihood
 from partonfit.inference.outcome import Store
 from partonfit.inference.splits import generator
+from partonfit.machine import serial_blas
 from partonfit.pdfs.ensemble import Ensemble
 from partonfit.pdfs.export import export
+from partonfit.pdfs.lhapdf import set_files
 from partonfit.pdfs.uncertainty import ErrorRule
 from partonfit.qcd.settings import TheorySettings
+from partonfit.runs.executors import LOCAL, Executor
 from partonfit.runs.fitting import frozen_likelihood, input_hashes
 from partonfit.runs.folder import check_free
-from partonfit.runs.methods import build_model
+from partonfit.runs.methods import build_model, check_model
 from partonfit.runs.problem import Problem, load_problem
 from partonfit.studies.cards import fitted_part, positions, whole_card
 from partonfit.studies.closure_analysis import Analysis, analyse
@@ -91,29 +94,38 @@ def _at_truth(problem: Problem, truth: Truth, store: Store) -> Likelihood:
     return with_data(likelihood, true)
 
 
-def _fit_all(setup: Setup, data: np.ndarray, store: Store) -> list[Arrays]:
+def _fit_all(setup: Setup, data: np.ndarray, store: Store, executor: Executor) -> list[Arrays]:
     """Return every fit, from the store where it is there."""
     names = [f"fit_{k:04d}" for k in range(1, len(data) + 1)]
     done = {k: arrays for k, name in enumerate(names) if (arrays := store.get(name))}
     missing = [k for k in range(len(data)) if k not in done]
-    groups = -(-len(missing) // setup.group_size)
+    groups = [list(group) for group in executor.batches(missing, 1, setup.group_size)]
+    seeds = {k: int(generator(setup.card.seed, k, "closure").integers(2**32)) for k in missing}
+    tasks = [(data[group, : setup.likelihood.ndata], [seeds[k] for k in group]) for group in groups]
     with progress.task("Closure fits", len(missing)) as advance:
-        for group in np.array_split(missing, groups) if missing else ():
-            seeds = [int(generator(setup.card.seed, k, "closure").integers(2**32)) for k in group]
-            fitted = fit_group(setup, data[group, : setup.likelihood.ndata], seeds)
-            for k, arrays in zip(group.tolist(), fitted, strict=True):
+        for i, fitted in executor.map(fit_group, setup, tasks):
+            for k, arrays in zip(groups[i], fitted, strict=True):
                 store[names[k]] = done[k] = arrays | {"data": data[k]}
-            advance(len(group))
+            advance(len(fitted))
     return [done[k] for k in range(len(data))]
 
 
+@serial_blas()
 def run_closure(
-    card: Card, folder: Path, report: Callable[[Closure], object], *, overwrite: bool
+    card: Card,
+    folder: Path,
+    report: Callable[[Closure], object],
+    *,
+    overwrite: bool,
+    executor: Executor = LOCAL,
 ) -> Closure:
     """Run the test, or finish what an earlier call began. Stored fits are not repeated."""
     settings, began = card.closure, time.perf_counter()
     assert settings is not None
     check_free(folder)
+    check_model(card)
+    if isinstance(settings.truth, str):
+        set_files(settings.truth, central_only=True)
     whole = load_problem(whole_card(_at_level(card, settings.level), settings.held_out))
     problem = fitted_part(whole, settings.held_out)
     positions(settings.inconsistent, whole, "closure.inconsistent")
@@ -139,7 +151,7 @@ def run_closure(
     with study_folder(folder, card, hashes, began, overwrite=overwrite) as work:
         likelihood = _at_truth(problem, truth, work.store)
         setup = Setup(problem.card, model, likelihood, whole.likelihood.tables)
-        records = _fit_all(setup, data, work.store)
+        records = _fit_all(setup, data, work.store, executor)
 
         rule = ErrorRule(records[0]["error_type"].item())
         stated = ideal(whole.likelihood, truth.predictions, {})

@@ -10,8 +10,16 @@ from typing import Any
 
 from partonfit.cards import CARD_FILE, Card, dump_card
 from partonfit.runs.fitting import PRODUCTS, versions
-from partonfit.runs.folder import Checkpoints, claim, remove, write_json, write_text
-from partonfit.runs.result import FORMAT, REPORT_FILE, SUMMARY_FILE
+from partonfit.runs.folder import (
+    REPORT_FILE,
+    SUMMARY_FILE,
+    Claim,
+    claim,
+    remove,
+    write_json,
+    write_text,
+)
+from partonfit.runs.result import FORMAT
 
 BEST_FILE = "best.yaml"
 _RESULTS = (SUMMARY_FILE, REPORT_FILE, BEST_FILE, "tables", "figures")
@@ -22,14 +30,17 @@ class Work:
     """A study in progress."""
 
     folder: Path
-    store: Checkpoints
+    card: Card
+    store: Claim
     hashes: Mapping[str, str]
     began: float
 
     def clear(self) -> None:
         """Remove the results of an earlier call, once the new ones are known."""
+        self.store.settle()
         for name in _RESULTS:
             remove(self.folder / name)
+        write_text(self.folder / CARD_FILE, dump_card(self.card))
 
     def finish(self, summary: dict[str, Any]) -> None:
         """Complete the summary, and write it."""
@@ -53,5 +64,6 @@ def study_folder(
 ) -> Iterator[Work]:
     """Claim `folder` for the study whose inputs have these `hashes`."""
     with claim(folder, hashes, (*PRODUCTS, BEST_FILE), overwrite=overwrite) as store:
-        write_text(folder / CARD_FILE, dump_card(card))
-        yield Work(folder, store, hashes, began)
+        if not (store.replacing or (folder / SUMMARY_FILE).is_file()):
+            write_text(folder / CARD_FILE, dump_card(card))
+        yield Work(folder, card, store, hashes, began)

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 import optuna
-from threadpoolctl import threadpool_limits
 
 from partonfit import progress
 from partonfit.cache import Arrays, digest
@@ -19,7 +18,11 @@ from partonfit.cards.studies import HyperoptSettings
 from partonfit.errors import PartonfitError, warn
 from partonfit.inference.outcome import Store
 from partonfit.inference.settings import ReplicaSettings
+from partonfit.machine import serial_blas
+from partonfit.models.bases import BASES
 from partonfit.models.neural import NeuralModel
+from partonfit.models.settings import MAX_WEIGHTS, NeuralSettings, weight_count
+from partonfit.runs.executors import LOCAL, Executor
 from partonfit.runs.fitting import frozen_likelihood, input_hashes
 from partonfit.runs.folder import check_free, write_text
 from partonfit.runs.methods import build_model
@@ -32,6 +35,7 @@ from partonfit.studies.space import propose
 
 DEFAULT = "default"
 """The name of the trial that is the card itself."""
+MAX_TRIAL_REPLICAS = 10_000
 _STATISTICS: dict[str, Any] = {"average": np.mean, "best_worst": np.max, "std": np.std}
 
 
@@ -122,6 +126,24 @@ def judged(name: str, card: Card, arrays: Arrays, settings: HyperoptSettings) ->
     return Trial(name, card, estimate, failure, values, int(arrays["epochs"]))
 
 
+def _check_size(card: Card, settings: HyperoptSettings) -> None:
+    """Refuse a scan whose largest trial would exceed a limit."""
+    folds = settings.folds if isinstance(settings.folds, int) else len(settings.folds)
+    if folds * settings.replicas > MAX_TRIAL_REPLICAS:
+        raise PartonfitError(
+            f"hyperopt.folds times hyperopt.replicas may be at most {MAX_TRIAL_REPLICAS:,}."
+        )
+    if isinstance(model := card.model, NeuralSettings):
+        space = settings.space
+        depth = max(space.layers or [len(model.hidden)])
+        width = max(space.width or model.hidden or [1])
+        if (count := weight_count([width] * depth, len(BASES[model.basis]))) > MAX_WEIGHTS:
+            raise PartonfitError(
+                f"hyperopt.space allows networks of {count:,} weights, and the limit is "
+                f"{MAX_WEIGHTS:,}. Lower its layers or its width."
+            )
+
+
 def _partitions(problem: Problem, settings: HyperoptSettings) -> tuple[Partition, ...]:
     likelihood = problem.likelihood
     count = len(likelihood.measurements)
@@ -185,13 +207,21 @@ def _trials(
     yield from (future.result() for future in given)
 
 
+@serial_blas()
 def run_scan(
-    card: Card, folder: Path, report: Callable[[Scan], object], *, workers: int, overwrite: bool
+    card: Card,
+    folder: Path,
+    report: Callable[[Scan], object],
+    *,
+    workers: int,
+    overwrite: bool,
+    executor: Executor = LOCAL,
 ) -> Scan:
     """Scan, or finish what an earlier call began. Scores once stored are never computed again."""
     settings, began = card.hyperopt, time.perf_counter()
     assert settings is not None
     check_free(folder)
+    _check_size(card, settings)
     if workers > settings.parallel:
         warn(f"At most {settings.parallel} trials run at once. Raise hyperopt.parallel for more.")
     whole = load_problem(whole_card(card, settings.held_out))
@@ -209,21 +239,20 @@ def run_scan(
     shared = names, [p.fitted for p in partitions], settings.replicas, settings.keep
     hashes = input_hashes(whole) | {"folds": digest(shared)}
 
-    with (
-        study_folder(folder, card, hashes, began, overwrite=overwrite) as work,
-        threadpool_limits(1),
-    ):
+    with study_folder(folder, card, hashes, began, overwrite=overwrite) as work:
         likelihood = frozen_likelihood(problem, work.store)
         folds = Folds(
             likelihood, partitions, card.sampling, card.seed, settings.replicas, settings.keep
         )
-        pool = ThreadPoolExecutor(workers)
+        pool = ThreadPoolExecutor(settings.parallel if executor.remote else workers)
 
         def start(name: str, each: Card, on: Folds = folds) -> Future[Trial]:
             store, label = work.store, "trial" if on is folds else "held-out"
             trainable = _trainable(problem, each)
             return pool.submit(
-                lambda: judged(name, each, _scores(store, label, on, *trainable), settings)
+                lambda: judged(
+                    name, each, _scores(executor, store, label, on, *trainable), settings
+                )
             )
 
         try:
@@ -242,6 +271,7 @@ def run_scan(
                 unseen = _unseen(whole, folds)
                 finals = [start(t.name, t.card, unseen).result() for t in (trials[0], winner)]
         finally:
+            executor.cancel()
             pool.shutdown(cancel_futures=True)
         summary = _summary(settings, names, trials, finals)
         scan = Scan(folder, card, names, trials, finals, summary)
@@ -252,10 +282,13 @@ def run_scan(
     return scan
 
 
-def _scores(store: Store, label: str, folds: Folds, network: Any, method: Any) -> Arrays:
+def _scores(
+    executor: Executor, store: Store, label: str, folds: Folds, network: Any, method: Any
+) -> Arrays:
     name = f"{label}_{digest(network, method.model_dump_json(exclude={'n'}))[:20]}"
     if (arrays := store.get(name)) is None:
-        store[name] = arrays = score_trial(folds, network, method)
+        ((_, arrays),) = executor.map(score_trial, folds, [(network, method)])
+        store[name] = arrays
     return arrays
 
 

@@ -15,7 +15,7 @@ from ruamel.yaml import YAML
 from partonfit import progress
 from partonfit.errors import PartonfitError
 from partonfit.files import atomic
-from partonfit.machine import cores
+from partonfit.machine import cores, serial_blas
 from partonfit.qcd.flavours import EVOLUTION_IDS
 from partonfit.qcd.settings import TheorySettings
 from partonfit.qcd.theorycard import from_nnpdf_card, missing_physics, to_nnpdf_card
@@ -112,7 +112,7 @@ def write_tables(writers: Mapping[Path, Writer]) -> None:
     """Run each writer on its file, on all cores. The first failure ends the work."""
     pool = ThreadPoolExecutor(min(cores(), _MAX_THREADS))
     try:
-        with progress.task("Building FK tables", len(writers)) as advance:
+        with serial_blas(), progress.task("Building FK tables", len(writers)) as advance:
             for job in as_completed([pool.submit(write, path) for path, write in writers.items()]):
                 job.result()
                 advance(1)
