@@ -9,12 +9,16 @@ from pathlib import Path
 
 from pydantic_core import to_jsonable_python
 
-from partonfit.cards import Card, FolderTheory, GridTheory, n3fit
+from partonfit.cards import Card, FolderTheory, GridTheory, MixedTheory, n3fit
 from partonfit.cards.validation import settings_types
 
 DOCS = Path(__file__).parent.parent / "docs"
 MARKER = "<!-- scripts/card_reference.py writes the rest of this page. -->\n"
-THEORIES = {FolderTheory: " with `id` or `path`", GridTheory: " with `grids`"}
+THEORIES = {
+    FolderTheory: " with `id` or `path`",
+    GridTheory: " with `grids`",
+    MixedTheory: " with `rest`",
+}
 
 
 def text(value):
@@ -63,7 +67,7 @@ def card_reference():
         title = ", ".join(f"`{key}`" for key in keys if key) or "Top level"
         if keys.keys() <= {"model", "method"}:
             title += f" of kind {shown(kind.model_fields['kind'].default)}"
-        parent = kind.__base__.model_fields if kind is GridTheory else {}
+        parent = kind.__base__.model_fields if kind in (GridTheory, MixedTheory) else {}
         lines += [f"\n### {title}{THEORIES.get(kind, '')}\n", text(kind.__doc__), ""]
         lines += ["| key | default | meaning |", "|---|---|---|"]
         lines += [

@@ -90,7 +90,7 @@ def _card_data(card: Card, compared: Sequence[Compared]) -> CommonData:
     problem = load_problem(card, to_fit=False)
     ensembles = [entry.ensemble for entry in compared]
     theories = [Theory(e.name, e.rule, problem.predict(e)) for e in ensembles]
-    likelihood = problem.with_t0(problem.t0() if card.t0 else theories[0].predictions[0])
+    likelihood = problem.as_fitted(ensembles[0])
     origin = (
         f"The card's data, with the {problem.theory.label}; t0 from {card.t0 or ensembles[0].name}."
     )

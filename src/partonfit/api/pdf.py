@@ -117,7 +117,7 @@ def reweight(pdf: PdfSource, card: CardSource, *, overrides: Overrides = ()) -> 
         if twice := [m.name for m in problem.likelihood.measurements if m.name in fitted]:
             warn(f"{prior.name} was fitted to {', '.join(twice)}, which now count twice.")
     predictions = problem.predict(prior)
-    likelihood = problem.with_t0(problem.t0() if checked.t0 else predictions[0])
+    likelihood = problem.as_fitted(prior)
     chi2 = likelihood.chi2(predictions[1 : count + 1])
     result = Reweighted(prior, likelihood.ndata, chi2, replica_weights(chi2))
     if result.effective_replicas < _FEW_REPLICAS:

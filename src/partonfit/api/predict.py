@@ -59,7 +59,7 @@ class Chi2Table:
     theory: str
     """Where the tables came from."""
     t0: str
-    """The set behind the t0 covariance."""
+    """The set behind the t0 covariance, and any theory covariance that is added to it."""
     rows: tuple[Chi2Row, ...]
     """Each dataset, then `TOTAL`, which counts the correlations between datasets too."""
 
@@ -93,9 +93,12 @@ def chi2(card: CardSource, pdf: PdfSource, *, overrides: Overrides = ()) -> Chi2
     problem = load_problem(checked, to_fit=False)
     central = problem.predict(ensemble.member(0))[0]
     measurements = problem.likelihood.measurements
-    both = Likelihood(measurements), problem.with_t0(problem.t0() if checked.t0 else central)
+    both = Likelihood(measurements), problem.as_fitted(ensemble)
     sizes = np.array([*(m.ndata for m in measurements), len(central)])
     columns = [np.append(c.chi2_by_dataset(central), c.chi2(central)) / sizes for c in both]
     names = [*(m.name for m in measurements), "TOTAL"]
     rows = map(Chi2Row, names, sizes.tolist(), *(column.tolist() for column in columns))
-    return Chi2Table(problem.theory.label, checked.t0 or ensemble.name, tuple(rows))
+    t0 = checked.t0 or ensemble.name
+    if checked.theory_errors:
+        t0 += f", with the {checked.theory_errors.points}-point theory covariance"
+    return Chi2Table(problem.theory.label, t0, tuple(rows))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from partonfit.cards import CardSource, FolderTheory, GridTheory, load_card
+from partonfit.cards import CardSource, FolderTheory, GridTheory, MixedTheory, load_card
 from partonfit.cards.text import read_mapping
 from partonfit.errors import PartonfitError
 from partonfit.qcd.settings import TheorySettings
@@ -33,7 +33,7 @@ def _card_of(theory: TheorySource) -> Mapping[str, Any]:
     block = load_card(theory).theory  # type: ignore[arg-type]
     if isinstance(block, FolderTheory):
         return find_theory(block.id, block.path).card if block.path else theory_card(block.id or 0)
-    return to_nnpdf_card(block.settings if isinstance(block, GridTheory) else block)
+    return to_nnpdf_card(block.settings if isinstance(block, GridTheory | MixedTheory) else block)
 
 
 def build_theory(

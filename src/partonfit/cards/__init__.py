@@ -1,7 +1,7 @@
 """Cards: their schema, the presets, and the translation of n3fit runcards."""
 
 from partonfit.cards.loading import CARD_FILE, CardSource, load_card, presets
-from partonfit.cards.schema import Card, Constraint, FolderTheory, GridTheory
+from partonfit.cards.schema import Card, Constraint, FolderTheory, GridTheory, MixedTheory
 from partonfit.cards.text import dump_card
 from partonfit.theory.own import Dataset
 
@@ -13,6 +13,7 @@ __all__ = [
     "Dataset",
     "FolderTheory",
     "GridTheory",
+    "MixedTheory",
     "dump_card",
     "load_card",
     "presets",

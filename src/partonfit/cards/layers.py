@@ -14,13 +14,14 @@ Values = dict[str, Any]
 
 PATH_KEYS = (
     *("theory.path", "theory.grids", "theory.cfactors"),
+    *(f"theory.rest.{key}" for key in ("path", "grids", "cfactors")),
     *("data.path", "data.grid", "add.path", "add.grid"),
     *(f"closure.theory.{key}" for key in ("path", "grids", "cfactors")),
     *(f"{study}.held_out.{key}" for study in ("closure", "hyperopt") for key in ("path", "grid")),
 )
 """Keys that hold a path, which is relative to the card."""
 SET_KEYS = (
-    *("t0", "model.pdf", "data.projection", "add.projection"),
+    *("t0", "theory_errors.pdf", "model.pdf", "data.projection", "add.projection"),
     *("closure.truth", "closure.truth.model.pdf"),
     *("closure.held_out.projection", "hyperopt.held_out.projection"),
 )
@@ -69,6 +70,14 @@ def _inherited_theory(base: Any, layer: Any) -> Any:
         return base
     if "id" in layer or (new == "<folder>" and old != new):
         return {}
+    if old == "<mixed>" and new != "<built-in>":
+        rest = layer.get("rest")
+        if not (isinstance(rest, dict) and rest.keys() == {"cfactors"}):
+            return {key: value for key, value in base.items() if key != "rest"}
+    if old == "<grids>" and new == "<mixed>":
+        return {k: v for k, v in base.items() if k not in ("id", "grids", "cfactors")}
+    if old == "<folder>" and new == "<mixed>":
+        return {"scheme": "fonll"}  # The default settings are then NNPDF's baseline.
     if old == "<folder>" and new == "<grids>":
         return {"id": base["id"]} if base.get("id") is not None else {}
     if old == "<folder>" and new == "<built-in>":
@@ -108,6 +117,10 @@ def apply(base: Values, layer: Values) -> Values:
     own = {key: value for key, value in layer.items() if key not in ("add", "remove")}
     if "theory" in own:
         base = base | {"theory": _inherited_theory(base.get("theory"), own["theory"])}
+    if isinstance(points := base.get("theory_errors"), int):
+        base = base | {"theory_errors": {"points": points}}
+    if isinstance(points := own.get("theory_errors"), int):
+        own["theory_errors"] = {"points": points}
     defaults = {key: Card.model_fields[key].default.model_dump() for key in ("model", "method")}
     values = _merged(_merged(defaults, base), own)
     if removed := _listed(layer.get("remove")):

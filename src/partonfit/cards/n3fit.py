@@ -15,8 +15,12 @@ _NAMESPACES = ("datacuts", "theory", "fitting", "sampling", "filter_defaults")
 _BLOCKS = (
     *("parameters", "parameters.optimizer", "parameters.regularizer_args"),
     *("parameters.positivity", "parameters.integrability", "positivity", "integrability"),
+    "theorycovmatconfig",
     *n3fit_studies.BLOCKS,
 )
+_THEORY_ERROR_USES = [
+    f"theorycovmatconfig.use_thcovmat_in_{use}" for use in ("fitting", "sampling")
+]
 
 RENAMED = {
     "description": "description",
@@ -68,6 +72,12 @@ CONVERTED = {
     "parameters.layer_type": "nothing: it must be dense",
     "parameters.regularizer": "nothing: it must be l1_l2",
     "parameters.optimizer.optimizer_name": "method.optimizer.name",
+    "theorycovmatconfig.point_prescriptions": "theory_errors.points: one of 3, 7 and 9 point",
+    "theorycovmatconfig.point_prescription": "the same",
+    "theorycovmatconfig.pdf": "theory_errors.pdf",
+    **dict.fromkeys(
+        _THEORY_ERROR_USES, "nothing: the two must agree, and false means no covariance"
+    ),
     **n3fit_studies.CONVERTED,
 }
 """Keys whose value changes its form, and what each becomes."""
@@ -79,6 +89,7 @@ NOTICED = (
     *("combocuts", "jetptcut_tev", "jetptcut_lhc", "wptcut_lhc", "jetycut_tev", "jetycut_lhc"),
     *("dymasscut_min", "dymasscut_max", "jetcfactcut", "seed", "rngalgo"),
     *("custom_group", "label", "mutsize", "mutprob", "pos", "parameters.integrability.threshold"),
+    *("theorycovmatconfig.use_scalevar_uncertainties", "theorycovmatconfig.theoryids"),
     *n3fit_studies.NOTICED,
 )
 """Housekeeping, and keys that no longer change n3fit's own fit."""
@@ -89,7 +100,8 @@ REFUSED = {
     "fiatlux": "the photon PDF",
     "positivity_bound": "polarised fits",
     "unpolarized_bc": "polarised fits",
-    "theorycovmatconfig": "a theory covariance",
+    "theorycovmatconfig.use_user_uncertainties": "a theory covariance from a file",
+    "theorycovmatconfig.user_covmat_path": "a theory covariance from a file",
     **n3fit_studies.REFUSED,
     "trial_specs": "hyperparameters from NNPDF's stored scans",
     "t0theoryid": "a separate theory for t0",
@@ -232,10 +244,31 @@ def _method(runcard: _Runcard) -> Values:
     }
 
 
+def _theory_errors(runcard: _Runcard) -> Values:
+    block, keys = "theorycovmatconfig", runcard.keys
+    uses = {runcard.choice(key, ["true", "false"]) for key in _THEORY_ERROR_USES}
+    if not any(key.startswith(f"{block}.") for key in keys):
+        return {}
+    if uses == {"false"}:
+        runcard.idle.append(block)
+        return {}
+    if len(uses) > 1:
+        runcard.problems.append(f"{block}: use the covariance in both fitting and sampling.")
+    named = runcard.items(f"{block}.point_prescriptions") or [
+        keys.get(f"{block}.point_prescription")
+    ]
+    if named not in (["3 point"], ["7 point"], ["9 point"]):
+        runcard.problems.append(
+            f"{block}.point_prescriptions: give one of '3 point', '7 point' and '9 point'."
+        )
+        return {}
+    return {"theory_errors.points": int(named[0][0]), "theory_errors.pdf": keys.get(f"{block}.pdf")}
+
+
 def translate(values: Values, origin: str) -> Values:
     """Return the card's values that run the same fit. Absent keys take n3fit's defaults."""
     runcard = _Runcard(values)
-    dotted = _data(runcard) | _model(runcard) | _method(runcard)
+    dotted = _data(runcard) | _model(runcard) | _method(runcard) | _theory_errors(runcard)
     dotted |= {RENAMED[key]: value for key, value in runcard.keys.items() if key in RENAMED}
     for study in (n3fit_studies.closure, n3fit_studies.hyperopt):
         dotted |= study(runcard.keys, runcard.problems, runcard.idle)

@@ -5,7 +5,15 @@ from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Discriminator, Field, Tag, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    Discriminator,
+    Field,
+    PositiveFloat,
+    Tag,
+    field_validator,
+    model_validator,
+)
 
 from partonfit.cards.studies import ClosureSettings, HyperoptSettings
 from partonfit.data import CutSettings, DatasetSpec, SamplingSettings
@@ -22,6 +30,8 @@ from partonfit.theory.folder import theory_card
 from partonfit.theory.own import Dataset
 
 MAX_DATASETS = 1000
+ALPHAS_RANGE = (0.108, 0.128)
+_WIDEST = 2.0
 
 
 class FolderTheory(Settings):
@@ -66,9 +76,44 @@ class GridTheory(TheorySettings):
         return TheorySettings(**self.model_dump(exclude={"grids", "cfactors"}))
 
 
+class OtherTables(Settings):
+    """A theory folder, whose settings must be the card's, or grids, which take them."""
+
+    id: int | None = Field(None, ge=0)
+    """NNPDF's number for a theory folder."""
+    path: Path | None = None
+    """A theory folder."""
+    grids: Path | None = None
+    """A folder of PineAPPL grids."""
+    cfactors: Path | None = None
+    """A folder of C-factor files for the grids."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> "OtherTables":
+        if (self.id is None and self.path is None) == (self.grids is None):
+            raise ValueError("give either a theory folder's id or path, or grids")
+        if self.cfactors and not self.grids:
+            raise ValueError("cfactors goes with grids")
+        return self
+
+
+class MixedTheory(TheorySettings):
+    """The built-in theory for the datasets that it has, and other tables for the rest. It takes
+    every key of the built-in theory."""
+
+    rest: OtherTables | None
+    """Where the other datasets' tables come from."""
+
+    @property
+    def settings(self) -> TheorySettings:
+        return TheorySettings(**self.model_dump(exclude={"rest"}))
+
+
 def theory_source(block: Any) -> str:
-    """Tell from its keys which of the three sources a `theory` block names."""
+    """Tell from its keys which source a `theory` block names."""
     keys = dict(block) if isinstance(block, dict | Settings) else {}
+    if "rest" in keys:
+        return "<mixed>"
     return (
         "<grids>" if "grids" in keys else "<folder>" if {"id", "path"} & set(keys) else "<built-in>"
     )
@@ -77,9 +122,24 @@ def theory_source(block: Any) -> str:
 Theory = Annotated[
     Annotated[TheorySettings, Tag("<built-in>")]
     | Annotated[FolderTheory, Tag("<folder>")]
-    | Annotated[GridTheory, Tag("<grids>")],
+    | Annotated[GridTheory, Tag("<grids>")]
+    | Annotated[MixedTheory, Tag("<mixed>")],
     Discriminator(theory_source),
 ]
+
+
+class TheoryErrors(Settings):
+    """The covariance of scale variations. A bare number stands for `{points: number}`."""
+
+    points: Literal[3, 7, 9]
+    """The prescription."""
+    pdf: str | None = None
+    """The PDF set at which the variations are taken. By default, the one behind t0."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_number(cls, value: Any) -> Any:
+        return value if isinstance(value, dict | Settings) else {"points": value}
 
 
 def _present_name(name: str) -> str:
@@ -121,7 +181,12 @@ class Card(Settings):
     cuts: CutSettings = CutSettings()
     """Which points enter."""
     theory: Theory = TheorySettings()
-    """The built-in DIS theory's settings, `{id: ...}` for a theory folder, or `{grids: ...}`."""
+    """The built-in DIS theory's settings, `{id: ...}` for a theory folder, or `{grids: ...}`.
+    With `rest`, the built-in theory leaves the other datasets to a folder or grids."""
+    theory_errors: TheoryErrors | None = None
+    """3, 7 or 9: add that covariance of scale variations, in sampling and in fitting."""
+    fit_alphas: bool | tuple[PositiveFloat, PositiveFloat] = False
+    """Fit αs with the PDFs, within `[low, high]`. `true` stands for `[0.108, 0.128]`."""
     t0: str | None = None
     """The PDF set whose predictions scale the multiplicative uncertainties. Without one, quick
     fits are iterated until those predictions are stable."""
@@ -157,9 +222,29 @@ class Card(Settings):
             raise ValueError("name at least one dataset")
         return entries
 
+    @property
+    def alphas_range(self) -> tuple[float, float] | None:
+        """The range of αs, if it is fitted."""
+        return ALPHAS_RANGE if self.fit_alphas is True else self.fit_alphas or None
+
+    @field_validator("fit_alphas", mode="wrap")
+    @classmethod
+    def _a_range(cls, value: Any, validate: Any) -> bool | tuple[float, float]:
+        try:
+            ends: bool | tuple[float, float] = validate(value)
+        except ValueError:
+            raise ValueError("give true, false or a range [low, high]") from None
+        if isinstance(ends, tuple) and not 1.001 * ends[0] < ends[1] <= min(_WIDEST * ends[0], 1):
+            raise ValueError(
+                f"give [low, high], with high above low, by a factor of {_WIDEST:g} at most"
+            )
+        return ends
+
     @field_validator("method")
     @classmethod
     def _suits_the_model(cls, method: MethodSettings, info: Any) -> MethodSettings:
         if "model" in info.data and (reason := objection(info.data["model"], method)):
             raise ValueError(reason)
+        if method.kind == "analytic" and info.data.get("fit_alphas"):
+            raise ValueError("predictions are not linear in αs, so fit_alphas needs another method")
         return method

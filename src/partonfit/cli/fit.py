@@ -55,5 +55,13 @@ def _show(run: "Run") -> None:
     print(f"Theory:  {summary['theory']}")
     print(f"Members: {summary['members']}, in {summary['seconds']['total']:.0f} s")
     print(f"χ²/N:    {summary['chi2_per_point']:.3f} on {summary['ndata']} points, without t0")
+    if points := summary.get("theory_errors"):
+        print(
+            f"         {summary['t0_chi2_per_point']:.3f} with t0 and {points}-point theory errors"
+        )
+    if alphas := summary.get("alphas"):
+        x, strongest = max(alphas["gluon_correlation"].items(), key=lambda pair: abs(pair[1]))
+        print(f"αs:      {alphas['value']:.5f} ± {alphas['error']:.5f} at {alphas['scale']:g} GeV")
+        print(f"         correlated {strongest:+.2f} with the gluon at x = {x} and Q0")
     print(f"Set:     {next((run.folder / 'lhapdf').iterdir())}")
     print(f"Report:  {run.folder / 'report.html'}")

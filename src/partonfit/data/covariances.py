@@ -187,6 +187,19 @@ def _cholesky(matrix: np.ndarray, names: np.ndarray) -> np.ndarray:
     )
 
 
+def pivoted_root(matrix: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """Return R[point, rank] with R Rᵀ = matrix, to a precision that `errors[point]` cannot see.
+
+    Pivoted Cholesky stops at the rank, and its pivots do not depend on the points' order.
+    """
+    from scipy.linalg.lapack import dpstrf
+
+    scale = np.sqrt(errors**2 + np.diag(matrix))
+    scale[scale == 0] = 1
+    factor, pivots, rank, _ = dpstrf(matrix / np.outer(scale, scale), tol=1e-12, lower=True)
+    return scale[:, None] * np.tril(factor[:, :rank])[np.argsort(pivots)]
+
+
 def shifted_theory(
     measurements: Sequence[Measurement],
     theory: np.ndarray,

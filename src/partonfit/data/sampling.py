@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from partonfit.data.covariances import dataset_errors, source_labels
+from partonfit.data.covariances import dataset_errors, pivoted_root, source_labels
 from partonfit.data.measurement import Measurement, central_values, slices
 from partonfit.data.settings import SamplingSettings
 from partonfit.errors import PartonfitError
@@ -85,11 +85,8 @@ class Sampler:
 
     def _modes(self, extra: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return shifts[point, mode] that reproduce a covariance, and their positions."""
-        scale = np.sqrt(np.where(np.diag(extra) > 0, np.diag(extra), 1.0))
-        values, vectors = np.linalg.eigh(extra / np.outer(scale, scale))
-        modes = np.flatnonzero(values > 1e-12 * values[-1])[::-1]
-        shifts = scale[:, None] * vectors[:, modes] * np.sqrt(values[modes])
-        return shifts, self._positions(f"\ntheory mode {k}" for k in range(len(modes)))
+        shifts = pivoted_root(extra, self._spread)
+        return shifts, self._positions(f"\ntheory mode {k}" for k in range(shifts.shape[1]))
 
     def _relative(self, m: Measurement) -> tuple[np.ndarray, np.ndarray]:
         """Return the multiplicative sizes and their positions, both [point, source]."""

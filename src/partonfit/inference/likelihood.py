@@ -9,6 +9,7 @@ from scipy.linalg import solve_triangular
 
 from partonfit import data
 from partonfit.data import Block, Measurement
+from partonfit.theory.alphas_scan import at_node, scan_of
 from partonfit.theory.fktable import FKTable
 
 XfAt = Callable[[np.ndarray], np.ndarray]
@@ -26,16 +27,31 @@ class Constraint:
 
 
 def nodes_of(tables: Iterable[FKTable]) -> np.ndarray:
-    """Return the x nodes of every operand, with repeats."""
-    return np.concatenate([np.zeros(0), *(k.x for table in tables for k in table.operands)])
+    """Return the x nodes of every operand, at any αs, with repeats."""
+    every = (each for table in tables for each in (table, *getattr(table, "at_nodes", ())))
+    return np.concatenate([np.zeros(0), *(k.x for table in every for k in table.operands)])
 
 
-def predict(tables: Sequence[FKTable], xf_at: XfAt) -> np.ndarray:
-    """Return [member, point] from the full tables, in float64. `xf_at` is called once."""
+def predict(tables: Sequence[FKTable], xf_at: XfAt, alphas: np.ndarray | None = None) -> np.ndarray:
+    """Return [member, point] from the full tables, in float64. `xf_at` is called once.
+
+    Tables that are scanned in αs are taken at alphas[member], if that is given.
+    """
+    if alphas is not None and (scan := scan_of(tables)):
+        return np.einsum("mk,kmp->mp", scan.weights(alphas), predict_at_nodes(tables, xf_at))
     x = np.unique(nodes_of(tables))
     xf = xf_at(x)
     parts = [table.predict(lambda nodes: xf[..., np.searchsorted(x, nodes)]) for table in tables]
     return np.concatenate([np.zeros((len(xf), 0)), *parts], axis=1)
+
+
+def predict_at_nodes(tables: Sequence[FKTable], xf_at: XfAt) -> np.ndarray:
+    """Return [node, member, point] from tables that are scanned in αs."""
+    scan, x = scan_of(tables), np.unique(nodes_of(tables))
+    assert scan is not None
+    xf = xf_at(x)
+    by_node = ([at_node(table, node) for table in tables] for node in range(len(scan.nodes)))
+    return np.array([predict(own, lambda at: xf[..., np.searchsorted(x, at)]) for own in by_node])
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +66,8 @@ class Likelihood:
     """[point]: the predictions that multiplicative errors scale with, or None for the data."""
     theory_covariance: np.ndarray | None = None
     """[point, point]"""
+    free: np.ndarray | None = None
+    """[point]: a shift of the predictions that costs χ² only 1. No pseudodata move along it."""
 
     @cached_property
     def central(self) -> np.ndarray:
@@ -67,7 +85,10 @@ class Likelihood:
     @cached_property
     def blocks(self) -> list[Block]:
         """The covariance, as mutually uncorrelated blocks."""
-        return data.blocks(self.measurements, self.t0, self.theory_covariance)
+        extra = self.theory_covariance
+        if self.free is not None:
+            extra = np.outer(self.free, self.free) + (0 if extra is None else extra)
+        return data.blocks(self.measurements, self.t0, extra)
 
     def whiten(self, residuals: np.ndarray) -> np.ndarray:
         """Return L⁻¹ r for r[point, ...], where C = L Lᵀ."""
@@ -93,6 +114,7 @@ class Likelihood:
             self.constraints,
             None if self.t0 is None else self.t0[points],
             None if theory is None else theory[np.ix_(points, points)],
+            None if self.free is None else self.free[points],
         )
         return part, points
 

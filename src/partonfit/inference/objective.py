@@ -10,6 +10,7 @@ from jax import Array
 
 from partonfit.inference.predictor import Predictor
 from partonfit.models.base import Model
+from partonfit.theory.alphas_scan import Scan
 
 
 class Values(NamedTuple):
@@ -20,7 +21,7 @@ class Values(NamedTuple):
     constraints: Array
     """[side of a constraint point]: the penalty is Σ min(constraints, 0)²."""
     f: Array
-    """[f]"""
+    """[f], or [(node of αs, f)] with each node's weight in."""
     curved: Array
     """[non-linear point]: predictions."""
 
@@ -40,6 +41,8 @@ class Objective(eqx.Module):
     """[side]: the constraint point. One that must vanish has two sides."""
     strengths: Array
     """[side]: ±√λ."""
+    scan: Scan | None = eqx.field(static=True, default=None)
+    """With a scan, αs is the last parameter, and each table stands once for each node."""
 
     def __call__(self, theta: Array, first_order: bool = False) -> Values:
         """With `first_order`, only first derivatives are right, and they cost far less."""
@@ -49,6 +52,13 @@ class Objective(eqx.Module):
             _tangent(predictor, f) if first_order else predictor(f)
             for predictor in (self.curved, self.constraints)
         )
+        if self.scan:
+            weights = self.scan.weights(theta[-1]).astype(f.dtype)
+            curved, constraints = (
+                weights @ values.reshape(len(weights), len(values) // len(weights))
+                for values in (curved, constraints)
+            )
+            f = jnp.outer(weights, f).ravel()
         whitened = self.linear @ f
         whitened += jnp.pad(self.mixing @ curved, (0, len(whitened) - len(curved)))
         return Values(whitened, self.strengths * constraints[self.points], f, curved)

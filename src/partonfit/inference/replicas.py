@@ -12,6 +12,7 @@ from partonfit import progress
 from partonfit.cache import Arrays
 from partonfit.data import Sampler, SamplingSettings
 from partonfit.errors import PartonfitError
+from partonfit.inference.alphas import best_alphas
 from partonfit.inference.forms import Reducer
 from partonfit.inference.likelihood import Likelihood
 from partonfit.inference.outcome import Outcome, Store, Supply, with_mean
@@ -162,6 +163,10 @@ def outcome_of(fit: ReplicaFit, model: Model, n: int) -> Outcome:
         "replica_chi2": np.array([(*v.sides, v.chi2) for v in fit.verdicts]),
         "replica_curves": curves,
     }
+    if fit.likelihood.free is not None:
+        data = np.array([member.job.data for member in members])
+        alphas = best_alphas(fit.likelihood, lambda x: model.tabulate(x)(parameters), data)
+        arrays["alphas"] = with_mean(alphas)
     summary = {
         "seconds": fit.seconds,
         "replica_epochs": sum(r.epochs for r in replicas),

@@ -5,6 +5,7 @@ decomposition turns thousands of rows into a few hundred, exactly.
 """
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -18,13 +19,17 @@ from partonfit.inference.forms import Layout
 from partonfit.inference.likelihood import Likelihood
 from partonfit.inference.objective import Objective, Values, values_at
 from partonfit.inference.outcome import Outcome, with_mean
-from partonfit.inference.predictor import Coordinates, Predictor
+from partonfit.inference.predictor import Coordinates, Predictor, design_matrix
 from partonfit.models.base import Parameters
 from partonfit.models.fixed import FixedForm
 from partonfit.pdfs.uncertainty import ErrorRule
+from partonfit.theory.alphas_scan import at_node, scan_of
+from partonfit.theory.fktable import FKTable
 
 LANES = 8
 _NEGLIGIBLE = 1e-11
+_NEGLIGIBLE_IN_SCAN = 1e-7
+"""Larger, as the nodes of αs nearly repeat each other. It stays below their own error."""
 _ACTIVE = 1e-6
 """A constraint point is active if it adds more than this to the loss."""
 _EDGE = 1e-6
@@ -42,6 +47,7 @@ class Squares:
     basis: np.ndarray
     """[point, row]: orthonormal columns that span the whitened predictions."""
     names: list[str]
+    """The model's free parameters, then `alphas` if it is fitted. The model reads only its own."""
     ranges: np.ndarray
     """[parameter, (low, high)]"""
     start: np.ndarray
@@ -50,7 +56,23 @@ class Squares:
     def of(cls, model: FixedForm, likelihood: Likelihood) -> "Squares":
         coordinates = Coordinates.covering(likelihood.all_tables, model.span)
         layout = Layout(likelihood, coordinates)
-        basis, linear, mixing = _reduced(likelihood, layout)
+        names, ranges, start, negligible = model.names, model.ranges, model.start, _NEGLIGIBLE
+        scan = scan_of(likelihood.tables)
+
+        def by_node(tables: Sequence[FKTable]) -> list[list[FKTable]]:
+            if scan is None:
+                return [list(tables)]
+            return [[at_node(table, k) for table in tables] for k in range(len(scan.nodes))]
+
+        def predictor(tables: Sequence[FKTable]) -> Predictor:
+            return Predictor.of([t for own in by_node(tables) for t in own], coordinates)
+
+        if scan:
+            designs = [design_matrix(own, coordinates) for own in by_node(likelihood.tables)]
+            layout.design, negligible = np.hstack(designs), _NEGLIGIBLE_IN_SCAN
+            names, start = [*names, "alphas"], np.append(start, scan.start)
+            ranges = np.vstack([ranges, [scan.low, scan.high]])
+        basis, linear, mixing = _reduced(likelihood, layout, negligible)
         constraints = likelihood.constraints
         owner = np.repeat(np.arange(len(constraints)), [c.table.ndata for c in constraints])
         root = np.sqrt([c.maxlambda for c in constraints])[owner]
@@ -60,14 +82,13 @@ class Squares:
             tuple(coordinates.x.tolist()),
             jnp.asarray(linear),
             jnp.asarray(mixing),
-            Predictor.of(layout.tables, coordinates),
-            Predictor.of([c.table for c in constraints], coordinates),
+            predictor(layout.tables),
+            predictor([c.table for c in constraints]),
             jnp.asarray(np.concatenate([np.arange(len(owner)), vanishing])),
             jnp.asarray(np.concatenate([root, -root[vanishing]])),
+            scan,
         )
-        return cls(
-            model, likelihood, objective, layout, basis, model.names, model.ranges, model.start
-        )
+        return cls(model, likelihood, objective, layout, basis, names, ranges, start)
 
     def with_data(self, likelihood: Likelihood) -> "Squares":
         """Swap in a likelihood that differs in its central values alone."""
@@ -140,6 +161,8 @@ class Squares:
             "best_parameters": best,
             "parameters": thetas,
         }
+        if self.objective.scan:
+            arrays["alphas"] = thetas[:, -1]
         summary = summary | {
             "parameters": len(best),
             "minimum_chi2": float(chi2[0]),
@@ -150,13 +173,15 @@ class Squares:
         return Outcome(xf_at, rule, arrays, summary)
 
 
-def _reduced(likelihood: Likelihood, layout: Layout) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _reduced(
+    likelihood: Likelihood, layout: Layout, negligible: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the basis [point, row], and the rows' weights of f and of the non-linear points."""
     n = len(layout.points)
     units = np.arange(likelihood.ndata)[:, None] == layout.points
     q, r = np.linalg.qr(likelihood.whiten(np.hstack([units, layout.design])))
     norms = np.linalg.norm(r[:, n:], axis=0)
     u, sizes, _ = np.linalg.svd(r[n:, n:] / np.where(norms > 0, norms, 1), full_matrices=False)
-    seen = u[:, sizes > _NEGLIGIBLE]
+    seen = u[:, sizes > negligible]
     basis = np.hstack([q[:, :n], q[:, n:] @ seen])
     return basis, np.vstack([r[:n, n:], seen.T @ r[n:, n:]]), r[:n, :n]

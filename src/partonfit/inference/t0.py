@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from partonfit import progress
+from partonfit.cache import Arrays
 from partonfit.errors import PartonfitError, warn
 from partonfit.inference.likelihood import Likelihood, nodes_of, predict
 from partonfit.inference.settings import ReplicaSettings
@@ -12,6 +13,7 @@ from partonfit.inference.trainer import Trained, Trainer
 from partonfit.models.base import stack
 from partonfit.models.neural import NeuralModel
 from partonfit.models.settings import NeuralSettings
+from partonfit.qcd.xgrid import EXPORT_GRID
 
 MAX_ITERATIONS = 6
 STABLE = 0.003
@@ -19,10 +21,14 @@ STABLE = 0.003
 _QUICK = ReplicaSettings(n=16, epochs=2500, patience=1, fraction=1)
 
 
-def iterate_t0(likelihood: Likelihood, fitted_charm: bool) -> np.ndarray:
-    """Return [point]. It is the same for every model, method and seed of a card."""
+def iterate_t0(likelihood: Likelihood, fitted_charm: bool) -> Arrays:
+    """Return `t0[point]`, and the fits' mean `xf[1, 14, x]` on the export grid.
+
+    They are the same for every model, method and seed of a card.
+    """
     model = NeuralModel(NeuralSettings(basis="EVOL" if fitted_charm else "NN31PC"))
-    tabulated = model.tabulate(np.unique(nodes_of(likelihood.tables)))
+    x = np.unique(np.concatenate([nodes_of(likelihood.tables), EXPORT_GRID.nodes]))
+    tabulated = model.tabulate(x)
     current = replace(likelihood, t0=None)
     with progress.task("Iterating t0") as advance:
         for _ in range(MAX_ITERATIONS):
@@ -33,19 +39,24 @@ def iterate_t0(likelihood: Likelihood, fitted_charm: bool) -> np.ndarray:
             )
             done.sort(key=lambda replica: replica.job.number)
             xf = tabulated(stack([replica.parameters for replica in done]))
-            t0 = _median(likelihood, xf)
+            found = _typical(current, x, xf)
+            t0 = found["t0"]
             previous, current = current, replace(likelihood, t0=t0)
             advance(1)
             old, new = previous.chi2(t0), current.chi2(t0)
             if previous.t0 is not None and abs(new - old) <= STABLE * max(new, likelihood.ndata):
-                return t0
+                return found
     warn(f"t0 still moved after {MAX_ITERATIONS} quick fits. Name a PDF set as the card's t0.")
-    return t0
+    return found
 
 
-def _median(likelihood: Likelihood, xf: np.ndarray) -> np.ndarray:
-    predictions = predict(likelihood.tables, lambda x: xf)
-    finite = predictions[np.isfinite(predictions).all(axis=1)]
-    if not len(finite):
+def _typical(likelihood: Likelihood, x: np.ndarray, xf: np.ndarray) -> Arrays:
+    """Return the median prediction, and the mean xf of the half with the lower χ²."""
+    predictions = predict(likelihood.tables, lambda nodes: xf[..., np.searchsorted(x, nodes)])
+    finite = np.isfinite(predictions).all(axis=1)
+    if not finite.any():
         raise PartonfitError("The quick fits for t0 diverged. Name a PDF set as the card's t0.")
-    return np.median(finite, axis=0)
+    chi2 = likelihood.chi2(predictions[finite])
+    better = xf[finite][np.argsort(chi2)[: (len(chi2) + 1) // 2]]
+    mean = better[..., np.searchsorted(x, EXPORT_GRID.nodes)].mean(axis=0, keepdims=True)
+    return {"t0": np.median(predictions[finite], axis=0), "xf": mean}

@@ -28,6 +28,7 @@ MASS_KEYS = ("MCharm", "MBottom", "MTop")
 THRESHOLD_KEYS = ("ThresholdCharm", "ThresholdBottom", "ThresholdTop")
 
 _FLOORS = {1: 0.0, 2: 1e-10}  # By the value of `ForcePositive`.
+_SAME_SCALE = 0.02  # GeV. NNPDF's 91.2 stands for the Z mass.
 _BLOCK = 2**17  # Values interpolated at a time, few enough to stay in the processor's cache.
 
 
@@ -139,6 +140,12 @@ class Ensemble:
             )
         scales = _scales(q)
         return self.coupling.evaluate(scales.ravel()).reshape(len(self), *scales.shape)
+
+    def alphas_at(self, qref: float) -> np.ndarray | None:
+        """Return [member] at a theory's reference scale, or None if the set does not say."""
+        if abs(qref - self.info.get("MZ", np.inf)) < _SAME_SCALE and (self.alphas_mz > 0).all():
+            return self.alphas_mz
+        return self.alphas(qref) if len(self.coupling.q) else None
 
     def central(self, values: ArrayLike) -> np.ndarray:
         """Return the central value of any quantity, from its `values[member, ...]`."""

@@ -1,5 +1,6 @@
 """Grids in x, on which xf is a piecewise polynomial in ln x."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -79,6 +80,10 @@ class XGrid:
         on_node = np.abs(x[:, None] / self.nodes - 1) <= TOLERANCE
         between = ~on_node.any(axis=1) & (x < 1)
         return np.where(between[:, None], result * self.reweighting(x), on_node)
+
+    def interpolant(self, xf: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        """Return x -> xf[..., x], from xf[..., node]."""
+        return lambda x: xf @ self.matrix(x).T
 
     def reweighting(self, x: np.ndarray) -> np.ndarray:
         """Return [x, node]: the factors that turn a map of f·x^`power` into a map of xf."""

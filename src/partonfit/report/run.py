@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from partonfit.cards import dump_card
+from partonfit.report.alphas_views import alphas_sections
 from partonfit.report.constraint_views import constraint_blocks
 from partonfit.report.data_views import Theory, data_section, quality_section
 from partonfit.report.page import Block, FigureFormat, Listing, Section, Table, write_page
@@ -31,6 +32,8 @@ def write_report(run: Run, figure_format: FigureFormat = "svg") -> Path:
     ensemble, likelihood = run.ensemble, run.likelihood(t0=True)
     theories = [Theory(ensemble.name, ensemble.rule, run.predictions)]
     headline = [(label, run.summary[key]) for key, label in _HEADLINE.items()]
+    if points := run.summary.get("theory_errors"):
+        headline.append(("theory covariance, in every t0 χ²", f"{points}-point scale variations"))
     rest = {k: v for k, v in flattened(run.summary).items() if k not in _HEADLINE}
     del rest["seconds.total"]  # It counts the drawing of this page.
     record = list(rest.items())
@@ -39,6 +42,7 @@ def write_report(run: Run, figure_format: FigureFormat = "svg") -> Path:
             "Summary",
             [Table("summary", "The fit.", ("quantity", "value"), headline), overview(ensemble)],
         ),
+        *alphas_sections(run),
         quality_section(likelihood, theories),
         pdf_section([ensemble]),
         luminosity_section([ensemble]),

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -12,16 +12,21 @@ import numpy as np
 
 from partonfit.cache import digest
 from partonfit.cards import CARD_FILE, Card, dump_card
+from partonfit.data.covariances import pivoted_root
 from partonfit.errors import PartonfitError
 from partonfit.files import save_arrays
+from partonfit.inference.alphas import centred
 from partonfit.inference.likelihood import Likelihood, nodes_of, predict
 from partonfit.inference.outcome import Outcome, Store
+from partonfit.inference.settings import ReplicaSettings
 from partonfit.machine import serial_blas
 from partonfit.models.base import Model
+from partonfit.models.settings import FormSettings
 from partonfit.pdfs.export import export
 from partonfit.pdfs.lhapdf import write_set
 from partonfit.qcd.xgrid import EXPORT_GRID
 from partonfit.runs import result
+from partonfit.runs.alphas import alphas_summary
 from partonfit.runs.archive import pack_measurements
 from partonfit.runs.executors import LOCAL, Executor
 from partonfit.runs.folder import (
@@ -56,17 +61,38 @@ def input_hashes(problem: Problem) -> dict[str, str]:
     left_out |= {"closure": True, "hyperopt": True}
     left_out["method"] = {"n"}
     left_out["model"] = {"pdf"}
+    left_out["theory_errors"] = {"pdf"} if problem.card.theory_errors else True
+    left_out |= {} if problem.card.fit_alphas else {"fit_alphas": True}
     card = digest(problem.card.model_dump_json(exclude=left_out))
     model = digest(model_files(problem.card))
     return {"card": card, "model": model, "version": version("partonfit"), **problem.hashes()}
 
 
 def frozen_likelihood(problem: Problem, store: Store) -> Likelihood:
-    """Return the likelihood of the fit, with the t0 predictions that the job first found."""
+    """Return the likelihood of the fit, with all that the job first found and then keeps."""
+    return centred_for(problem, frozen_covariance(problem, store), store)
+
+
+def centred_for(problem: Problem, likelihood: Likelihood, store: Store) -> Likelihood:
+    """Expand a likelihood in αs, if the card fits that beside a network."""
+    card = problem.card
+    if not card.fit_alphas or isinstance(card.model, FormSettings):
+        return likelihood
+    assert isinstance(card.method, ReplicaSettings)
+    return centred(build_model(problem), likelihood, card.method, card.seed, store)
+
+
+def frozen_covariance(problem: Problem, store: Store) -> Likelihood:
+    """Return the likelihood with the t0 predictions and scale shifts that the job first found."""
     if (arrays := store.get("t0")) is None:
         for pair in zip(problem.likelihood.measurements, problem.likelihood.tables, strict=True):
             flag_off_scale(*pair)
-        store["t0"] = arrays = {"t0": problem.t0()}
+        arrays = {"t0": problem.t0()}
+        if problem.variations:
+            arrays["scale_shifts"] = problem.scale_shifts()
+        store["t0"] = arrays
+    if problem.variations:
+        problem = problem.with_shifts(arrays["scale_shifts"])
     return problem.with_t0(arrays["t0"])
 
 
@@ -172,19 +198,29 @@ def _save(
     def xf_at(nodes: np.ndarray) -> np.ndarray:
         return xf[..., np.searchsorted(x, nodes)]
 
+    if likelihood.free is not None:
+        likelihood = replace(likelihood, free=None)
+    alphas, theory = outcome.arrays.get("alphas"), likelihood.theory_covariance
+    errors = np.concatenate([m.total_error for m in likelihood.measurements])
     arrays = {
         "x": EXPORT_GRID.nodes,
         "xf": xf_at(EXPORT_GRID.nodes),
-        "predictions": predict(likelihood.tables, xf_at),
-        "constraints": predict([c.table for c in likelihood.constraints], xf_at),
+        "predictions": predict(likelihood.tables, xf_at, alphas),
+        "constraints": predict([c.table for c in likelihood.constraints], xf_at, alphas),
         "t0": likelihood.t0,
-        "theory_covariance": likelihood.theory_covariance,
+        "theory_root": None if theory is None else pivoted_root(theory, errors),
     }
     settings = problem.theory.settings
     ensemble = export(
-        xf_at(EXPORT_GRID.nodes), settings, outcome.rule, name=name, description=card.description
+        xf_at(EXPORT_GRID.nodes),
+        settings,
+        outcome.rule,
+        name=name,
+        description=card.description,
+        alphas=alphas,
     )
-    central = predict(likelihood.tables, lambda nodes: xf_at(nodes)[:1])[0]
+    first = None if alphas is None else alphas[:1]
+    central = predict(likelihood.tables, lambda nodes: xf_at(nodes)[:1], first)[0]
     summary = {
         "format": result.FORMAT,
         "description": card.description,
@@ -192,6 +228,7 @@ def _save(
         "method": card.method.kind,
         "theory": problem.theory.label,
         "t0": card.t0 or "iterated",
+        "theory_errors": card.theory_errors and card.theory_errors.points,
         "ndata": likelihood.ndata,
         "members": len(xf) - 1,
         "chi2_per_point": float(Likelihood(likelihood.measurements).chi2(central))
@@ -204,11 +241,13 @@ def _save(
         "hashes": hashes,
     }
     store.settle()
+    present = {key: value for key, value in arrays.items() if value is not None} | outcome.arrays
+    if card.alphas_range:
+        summary["alphas"] = alphas_summary(present, outcome.rule, card.alphas_range, settings)
     for stale in (SUMMARY_FILE, REPORT_FILE):
         remove(folder / stale)
     write_text(folder / CARD_FILE, dump_card(card))
-    present = {key: value for key, value in arrays.items() if value is not None}
-    save_arrays(folder / result.ARRAYS_FILE, present | outcome.arrays)
+    save_arrays(folder / result.ARRAYS_FILE, present)
     save_arrays(folder / result.DATA_FILE, pack_measurements(likelihood.measurements))
     save_arrays(folder / result.CONSTRAINTS_FILE, pack_measurements(problem.constrained))
     remove(folder / "lhapdf")

@@ -7,18 +7,23 @@ from pathlib import Path
 
 import numpy as np
 
-from partonfit.cache import cached, digest
+from partonfit.cache import Arrays, cached, digest
 from partonfit.cards import Card
 from partonfit.data import Measurement, Sampler, blocks, load_data
 from partonfit.errors import PartonfitError, warn
-from partonfit.inference.likelihood import Constraint, Likelihood, predict
+from partonfit.inference.likelihood import Constraint, Likelihood, XfAt, predict
+from partonfit.inference.theory_errors import scale_covariance, variations
 from partonfit.pdfs.ensemble import Ensemble
 from partonfit.pdfs.lhapdf import load_set, set_files
 from partonfit.qcd.theorycard import missing_physics
+from partonfit.qcd.xgrid import EXPORT_GRID
 from partonfit.runs.archive import pack_measurements
 from partonfit.runs.theories import Theory, open_theory
+from partonfit.theory.alphas_scan import Scan, ScannedTable, scan_of
 from partonfit.theory.fktable import FKTable
 from partonfit.theory.own import Dataset, with_tables
+
+_SAME_ALPHAS = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,22 +38,46 @@ class Problem:
     """The points of the likelihood's constraints."""
     files: tuple[Path, ...]
     """The tables, grids and C-factors behind the theory."""
+    variations: tuple[Theory, ...] = ()
+    """The theory at the scales of the card's `theory_errors`."""
 
     def predict(self, pdf: Ensemble) -> np.ndarray:
-        """Return [member, point], with a warning if the set was made for another theory."""
-        settings = self.theory.settings
+        """Return [member, point], with a warning if the set was made for another theory.
+
+        If the card fits αs, each member is predicted at its own.
+        """
+        settings, scan = self.theory.settings, scan_of(self.likelihood.tables)
+        own = pdf.alphas_at(settings.qref)
+        if scan is None and own is not None and np.ptp(own) > _SAME_ALPHAS:
+            warn(
+                f"The members of {pdf.name} have their own αs, but all are predicted at "
+                f"{settings.alphas:g}, which spoils their errors. Add --set fit_alphas=true, "
+                "with the built-in theory or grids."
+            )
+        if scan and own is not None:
+            if (own < scan.low - _SAME_ALPHAS).any() or (own > scan.high + _SAME_ALPHAS).any():
+                raise PartonfitError(
+                    f"{pdf.name} has αs from {own.min():.4f} to {own.max():.4f}, outside the range "
+                    f"of fit_alphas, {scan.low:g} to {scan.high:g}. Widen it."
+                )
+            settings = settings.model_copy(update={"alphas": float(own[0])})
         if differences := pdf.differences(settings):
             warn(f"{pdf.name} does not match the {self.theory.label}: {'; '.join(differences)}.")
-        return predict(self.likelihood.tables, lambda x: pdf.evolution_basis(x, settings.q0))
+        return predict(self.likelihood.tables, self._at_q0(pdf), own)
+
+    def _at_q0(self, pdf: Ensemble) -> XfAt:
+        return lambda x: pdf.evolution_basis(x, self.theory.settings.q0)
 
     def hashes(self) -> dict[str, str]:
         """Hash the data, the tables and the t0 set."""
         measurements = (*self.likelihood.measurements, *self.constrained)
         own = [(spec.observable, spec.conversion) for spec in self.card.data]
         t0 = set_files(self.card.t0, central_only=True) if self.card.t0 else None
+        errors = self.card.theory_errors
+        shifted = set_files(errors.pdf, central_only=True) if errors and errors.pdf else []
         return {
             "data": digest(pack_measurements(measurements)),
-            "theory": digest(self.theory.settings, self.files, own),
+            "theory": digest(self.theory.settings, (*self.files, *shifted), own),
             "t0": digest(t0),
         }
 
@@ -56,18 +85,80 @@ class Problem:
         """Return the t0 predictions: of the card's set, or else from quick fits."""
         if self.card.t0:
             return self.predict(load_set(self.card.t0, central_only=True))[0]
+        return self._quick_fits()["t0"]
 
-        def iterate() -> dict[str, np.ndarray]:
+    def _quick_fits(self) -> Arrays:
+        def iterate() -> Arrays:
             from partonfit.inference.t0 import iterate_t0
 
-            return {"t0": iterate_t0(self.likelihood, self.theory.settings.charm == "fitted")}
+            return iterate_t0(self.likelihood, self.theory.settings.charm == "fitted")
 
         strengths = [c.maxlambda for c in self.likelihood.constraints]
-        inputs = (self.hashes(), strengths, self.likelihood.theory_covariance, version("jax"))
-        return cached("t0", inputs, iterate, code=["inference/*.py", "models/*.py"])["t0"]
+        inputs = (self.hashes(), strengths, version("jax"))
+        return cached("t0", inputs, iterate, code=["inference/*.py", "models/*.py"])
+
+    def scale_shifts(self, fallback: XfAt | None = None) -> np.ndarray:
+        """Return [variation, point], at the card's set, or else `fallback`, or else quick fits."""
+        assert self.card.theory_errors is not None
+        if name := self.card.theory_errors.pdf or self.card.t0:
+            xf_at = self._at_q0(load_set(name, central_only=True))
+        else:
+            xf_at = fallback or EXPORT_GRID.interpolant(self._quick_fits()["xf"])
+        measurements = self.likelihood.measurements
+        varied = [
+            predict(_tables(self.card.data, measurements, theory), xf_at)[0]
+            for theory in self.variations
+        ]
+        return np.array(varied) - predict(self.likelihood.tables, xf_at)[0]
 
     def with_t0(self, t0: np.ndarray) -> Likelihood:
         return replace(self.likelihood, t0=t0)
+
+    def with_shifts(self, shifts: np.ndarray) -> "Problem":
+        """Add the theory covariance of `scale_shifts`."""
+        covariance = scale_covariance(shifts, self.likelihood.measurements)
+        return replace(self, likelihood=replace(self.likelihood, theory_covariance=covariance))
+
+    def as_fitted(self, pdf: Ensemble) -> Likelihood:
+        """Return the likelihood that a fit would use. Member 0 stands in for an absent t0 set."""
+        central, whole = pdf.member(0), self
+        if self.variations:
+            whole = self.with_shifts(self.scale_shifts(self._at_q0(central)))
+        return whole.with_t0(self.t0() if self.card.t0 else self.predict(central)[0])
+
+
+def _tables(
+    specs: Sequence[Dataset], measurements: Sequence[Measurement], theory: Theory
+) -> tuple[FKTable, ...]:
+    """Return the tables of loaded measurements under a varied theory."""
+    plain = [spec.model_copy(update={"projection": None}) for spec in specs]
+    return with_tables(plain, measurements, theory.source, lambda ms: theory.tables(ms)[0])[1]
+
+
+def _scan(card: Card, theory: Theory) -> tuple[Scan, list[Theory]] | None:
+    """Return the scan of a card that fits αs, and the theory at its nodes."""
+    if card.alphas_range is None:
+        return None
+    scan = Scan(*card.alphas_range, theory.settings.alphas)
+    theories = [theory.varied(alphas=value) for value in scan.nodes.tolist()]
+    if not scan.low <= scan.start <= scan.high:
+        raise PartonfitError(
+            f"fit_alphas runs from {scan.low:g} to {scan.high:g}, but the search starts at "
+            f"theory.alphas = {scan.start:g}. Give fit_alphas a range that holds it."
+        )
+    return scan, theories
+
+
+def _variations(card: Card, theory: Theory) -> tuple[Theory, ...]:
+    if card.theory_errors is None:
+        return ()
+    if card.theory_errors.pdf:
+        set_files(card.theory_errors.pdf, central_only=True)
+    central = theory.settings
+    return tuple(
+        theory.varied(xif=central.xif * f, xir=central.xir * r)
+        for f, r in variations(card.theory_errors.points)
+    )
 
 
 def load_problem(card: Card, *, to_fit: bool = True) -> Problem:
@@ -89,27 +180,36 @@ def load_problem(card: Card, *, to_fit: bool = True) -> Problem:
         )
     if to_fit and card.t0:
         set_files(card.t0, central_only=True)
+    scanned, varied = _scan(card, theory), _variations(card, theory)
     entries = (*card.positivity, *card.integrability) if to_fit else ()
     specs = (*card.data, *(Dataset(**entry.spec.model_dump()) for entry in entries))
+    by_name = {entry.dataset: entry for entry in entries}
     files = [spec.grid for spec in card.data if spec.grid]
 
     def standard(measurements: Sequence[Measurement]) -> Sequence[FKTable]:
         tables, sources = theory.tables(measurements)
         files.extend(sources)
+        data = [m for m in measurements if m.name not in by_name]
+        files.extend(file for each in varied for file in each.stored(data))
         return tables
 
     loaded = load_data(specs, card.cuts, theory.conditions)
     if to_fit:
         _check_errors(card, loaded)
     measurements, tables = with_tables(specs, loaded, theory.source, standard)
-    by_name = {entry.dataset: entry for entry in entries}
+    if scanned:
+        scan, theories = scanned
+        by_table = zip(*(_tables(specs, measurements, each) for each in theories), strict=True)
+        tables = tuple(
+            ScannedTable.of(table, scan, own) for table, own in zip(tables, by_table, strict=True)
+        )
     n = sum(m.name not in by_name for m in measurements)
     constraints = tuple(
         Constraint(m.name, table, by_name[m.name].maxlambda, by_name[m.name] in card.positivity)
         for m, table in zip(measurements[n:], tables[n:], strict=True)
     )
     likelihood = Likelihood(measurements[:n], tables[:n], constraints)
-    return Problem(card, theory, likelihood, measurements[n:], tuple(files))
+    return Problem(card, theory, likelihood, measurements[n:], tuple(files), varied)
 
 
 def _check_errors(card: Card, loaded: Sequence[Measurement]) -> None:

@@ -66,8 +66,9 @@ class Run:
         """Return the data with the experimental covariance, or with that of the fit; no tables."""
         if not t0:
             return Likelihood(self.measurements)
-        arrays = self.arrays
-        return Likelihood(self.measurements, (), (), arrays["t0"], arrays.get("theory_covariance"))
+        root = self.arrays.get("theory_root")
+        theory = None if root is None else root @ root.T
+        return Likelihood(self.measurements, (), (), self.arrays["t0"], theory)
 
     def _read(self, name: str) -> Arrays:
         if (arrays := load_arrays(self.folder / name)) is None:

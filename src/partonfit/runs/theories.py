@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from partonfit.cards import FolderTheory, GridTheory
+from partonfit.cards import FolderTheory, GridTheory, MixedTheory
 from partonfit.data import Conditions, Measurement
+from partonfit.errors import PartonfitError
 from partonfit.qcd.settings import TheorySettings
-from partonfit.qcd.theorycard import from_nnpdf_card, to_nnpdf_card
+from partonfit.qcd.theorycard import from_nnpdf_card, missing_physics, to_nnpdf_card
 from partonfit.theory.fktable import FKTable
-from partonfit.theory.folder import find_theory
+from partonfit.theory.folder import TheoryFolder, find_theory
+from partonfit.theory.varied_folders import varied_folder
 
 Tables = Callable[[Sequence[Measurement]], tuple[Sequence[FKTable], list[Path]]]
 """Measurements -> their tables, and the files that those are made from."""
@@ -26,6 +28,14 @@ class Theory:
     source: TheorySettings | Mapping[str, Any]
     """Our settings, or a folder's card in NNPDF's keys."""
     tables: Tables
+    changed: Callable[[TheorySettings], "Theory"]
+    """Other settings -> the same source there."""
+    stored: Callable[[Sequence[Measurement]], list[Path]] = lambda ms: []
+    """Measurements -> those of their files that differ with the settings."""
+
+    def varied(self, **changes: float) -> "Theory":
+        """Return the theory at another `alphas`, `xir` or `xif`."""
+        return self.changed(self.settings.model_copy(update=changes))
 
     @cached_property
     def card(self) -> Mapping[str, Any]:
@@ -44,40 +54,100 @@ class Theory:
         return Conditions.from_card(self.card)
 
 
-def open_theory(block: TheorySettings | FolderTheory | GridTheory) -> Theory:
+def open_theory(block: TheorySettings | FolderTheory | GridTheory | MixedTheory) -> Theory:
     """Find the theory that a card names. No table is read yet."""
     if isinstance(block, FolderTheory):
-        return _folder(block)
+        return _folder(find_theory(block.id, block.path))
     if isinstance(block, GridTheory):
-        return _grids(block)
-    return _built_in(block)
+        return _grids(block.grids, block.cfactors, block.settings)
+    if not isinstance(block, MixedTheory):
+        return _built_in(block)
+    if (rest := block.rest) is None:
+        return _built_in(block.settings)
+    if rest.grids:
+        return _mixed(_grids(rest.grids, rest.cfactors, block.settings, same_masses=True))
+    folder = _folder(find_theory(rest.id, rest.path))
+    _require_agreement(block.settings, folder)
+    return _mixed(folder)
 
 
-def _folder(block: FolderTheory) -> Theory:
-    folder = find_theory(block.id, block.path)
-    return Theory(
-        f"theory folder {folder.path}",
-        folder.card,
-        lambda ms: (folder.tables(ms), [file for m in ms for file in folder.files(m)]),
-    )
+def _folder(folder: TheoryFolder) -> Theory:
+    def files(ms: Sequence[Measurement]) -> list[Path]:
+        folder.check(ms)
+        return [file for m in ms for file in folder.files(m)]
+
+    def changed(settings: TheorySettings) -> Theory:
+        if settings.alphas != from_nnpdf_card(folder.card).alphas:
+            raise PartonfitError(
+                f"fit_alphas: the tables in {folder.path} hold at one αs only. Use the built-in "
+                "theory or grids, or set fit_alphas to false."
+            )
+        return _folder(varied_folder(folder, settings))
+
+    label = f"theory folder {folder.path}"
+    return Theory(label, folder.card, lambda ms: (folder.tables(ms), files(ms)), changed, files)
 
 
-def _grids(block: GridTheory) -> Theory:
+def _grids(
+    path: Path, cfactors: Path | None, settings: TheorySettings, *, same_masses: bool = False
+) -> Theory:
     from partonfit.theory.grids import SUFFIX, find_grids, grid_name
     from partonfit.theory.grids_cache import grid_folder
 
     def tables(ms: Sequence[Measurement]) -> tuple[Sequence[FKTable], list[Path]]:
-        folder = grid_folder(block.grids, block.settings, ms, block.cfactors)
-        grids, files = find_grids(block.grids), [file for m in ms for file in folder.files(m)]
+        folder = grid_folder(path, settings, ms, cfactors, same_masses=same_masses)
+        grids, files = find_grids(path), [file for m in ms for file in folder.files(m)]
         return folder.tables(ms), [
             grids[grid_name(f)] if f.name.endswith(SUFFIX) else f for f in files
         ]
 
-    return Theory(f"theory of the grids in {block.grids}", block.settings, tables)
+    changed = partial(_grids, path, cfactors, same_masses=same_masses)
+    return Theory(f"theory of the grids in {path}", settings, tables, changed)
 
 
 def _built_in(settings: TheorySettings) -> Theory:
     from partonfit.theory import builtin
 
     label = f"built-in DIS theory ({settings.order}, {settings.scheme})"
-    return Theory(label, settings, lambda ms: (builtin.tables(ms, settings), []))
+    return Theory(label, settings, lambda ms: (builtin.tables(ms, settings), []), _built_in)
+
+
+def _mixed(rest: Theory) -> Theory:
+    """Return the built-in theory, at the settings of `rest`, which has the other datasets."""
+    from partonfit.theory.builtin import has_observable
+
+    dis = _built_in(rest.settings)
+
+    def others(ms: Sequence[Measurement]) -> list[Measurement]:
+        return [m for m in ms if not has_observable(m)]
+
+    def tables(ms: Sequence[Measurement]) -> tuple[Sequence[FKTable], list[Path]]:
+        theirs, files = rest.tables(others(ms)) if others(ms) else ((), [])
+        sides = iter(theirs), iter(dis.tables([m for m in ms if has_observable(m)])[0])
+        return [next(sides[has_observable(m)]) for m in ms], files
+
+    return Theory(
+        f"{dis.label} with the {rest.label}",
+        dis.source,
+        tables,
+        lambda settings: _mixed(rest.changed(settings)),
+        lambda ms: rest.stored(others(ms)),
+    )
+
+
+def _require_agreement(settings: TheorySettings, folder: Theory) -> None:
+    """Refuse a folder that was computed for other physics than the built-in theory would be."""
+    ours, theirs = (
+        from_nnpdf_card(to_nnpdf_card(each)).model_dump() for each in (settings, folder.settings)
+    )
+    faults = [
+        f"{key} is {value} in the card and {theirs[key]} in the folder"
+        for key, value in ours.items()
+        if value != theirs[key]
+    ]
+    faults += [f"only the folder has {name}" for name in missing_physics(folder.card, dis=True)]
+    if faults:
+        raise PartonfitError(
+            f"theory.rest: the built-in theory and the {folder.label} disagree: "
+            f"{'; '.join(faults)}. Give `theory` the folder's settings, or use grids for the rest."
+        )

@@ -27,6 +27,8 @@ def study_card(
             "hyperopt scans the real data, but the card asks for a closure test. Drop that with "
             "--set closure=null, or run `partonfit closure`."
         )
+    if block == "hyperopt" and card.fit_alphas:
+        raise PartonfitError("hyperopt scans at a fixed αs. Add --set fit_alphas=false.")
     if block == "closure" and card.hyperopt:
         warn("The card's hyperopt block has no effect on a closure test.")
     own = {spec.dataset for spec in card.data}

@@ -22,8 +22,9 @@ from partonfit.pdfs.export import export
 from partonfit.pdfs.lhapdf import set_files
 from partonfit.pdfs.uncertainty import ErrorRule
 from partonfit.qcd.settings import TheorySettings
+from partonfit.qcd.xgrid import EXPORT_GRID
 from partonfit.runs.executors import LOCAL, Executor
-from partonfit.runs.fitting import frozen_likelihood, input_hashes
+from partonfit.runs.fitting import centred_for, frozen_covariance, input_hashes
 from partonfit.runs.folder import check_free
 from partonfit.runs.methods import build_model, check_model
 from partonfit.runs.problem import Problem, load_problem
@@ -83,7 +84,7 @@ def _at_truth(problem: Problem, truth: Truth, store: Store) -> Likelihood:
     true = truth.predictions[: problem.likelihood.ndata]
     if not problem.card.t0:
         return with_data(problem.with_t0(true), true)
-    likelihood = frozen_likelihood(problem, store)
+    likelihood = frozen_covariance(problem, store)
     assert likelihood.t0 is not None
     if np.mean(abs(likelihood.t0 - true) > _T0_APART * abs(true)) > 0.25:
         warn(
@@ -140,6 +141,9 @@ def run_closure(
             "values. Lower closure.fits or method.n."
         )
 
+    if whole.variations:  # The pseudodata scatter by the theory's errors too.
+        whole = whole.with_shifts(whole.scale_shifts(EXPORT_GRID.interpolant(truth.xf[None])))
+        problem = fitted_part(whole, settings.held_out)
     seed = card.seed if settings.seed is None else settings.seed
     source = ideal(whole.likelihood, truth.predictions, settings.inconsistent)
     data = draw(source, settings.level, seed, fits)
@@ -149,7 +153,7 @@ def run_closure(
         "truth": digest(truth.predictions.astype(np.float32)),
     }
     with study_folder(folder, card, hashes, began, overwrite=overwrite) as work:
-        likelihood = _at_truth(problem, truth, work.store)
+        likelihood = centred_for(problem, _at_truth(problem, truth, work.store), work.store)
         setup = Setup(problem.card, model, likelihood, whole.likelihood.tables)
         records = _fit_all(setup, data, work.store, executor)
 
@@ -165,6 +169,18 @@ def run_closure(
         report(study)
         work.finish(summary)
     return study
+
+
+def _recovered(records: list[Arrays], truth: Truth) -> dict[str, float | None]:
+    """Compare the fits' αs with the truth. `error` is what one fit states, as an rms."""
+    rule = ErrorRule(records[0]["error_type"].item())
+    values, errors = np.array([(r["alphas"][0], rule.error(r["alphas"])) for r in records]).T
+    return {
+        "truth": truth.alphas,
+        "mean": float(values.mean()),
+        "mean_error": float(values.std() / np.sqrt(len(values) - 1)) if len(values) > 1 else None,
+        "error": float(np.sqrt((errors**2).mean())),
+    }
 
 
 def _summary(
@@ -184,6 +200,7 @@ def _summary(
         "band_scale": settings.band_scale,
         "ndata": fitted["points"],
         **{key: value for key, value in fitted.items() if key not in ("points", "components")},
+        **({"alphas": _recovered(records, truth)} if "alphas" in records[0] else {}),
         "inconsistent": analysis.inconsistent,
         "spaces": spaces,
         "datasets": {name: part.as_dict() for name, part in analysis.datasets.items()},

@@ -102,7 +102,7 @@ def _record(setup: Setup, outcome: Outcome, parameters: Parameters) -> Arrays:
         return xf[..., np.searchsorted(setup.x, x)]
 
     record = {
-        "predictions": predict(setup.tables, xf_at),
+        "predictions": predict(setup.tables, xf_at, outcome.arrays.get("alphas")),
         "xf": xf_at(EXPORT_GRID.nodes).astype(np.float32),
         "error_type": np.array(outcome.rule.kind),
         "epochs": np.array(outcome.summary.get("replica_epochs", 0)),

@@ -37,8 +37,9 @@ def find_truth(settings: ClosureSettings, problem: Problem) -> Truth:
     if settings.truth is None:
         raise PartonfitError("A closure test needs a truth. Give --truth SET, or closure.truth.")
     own, q0 = problem, problem.theory.settings.q0
-    if settings.theory:
-        own = load_problem(load_card(problem.card, {"theory": settings.theory}), to_fit=False)
+    if settings.theory or problem.card.fit_alphas:
+        changes = {"theory": settings.theory, "fit_alphas": False, "theory_errors": None}
+        own = load_problem(load_card(problem.card, changes), to_fit=False)
         pairs = zip(own.likelihood.measurements, problem.likelihood.measurements, strict=True)
         if recut := [a.name for a, b in pairs if not np.array_equal(a.index, b.index)]:
             raise PartonfitError(

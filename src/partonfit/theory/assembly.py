@@ -36,7 +36,7 @@ def assemble(measurement: Measurement, recipe: Recipe, read: Callable[[str], Ker
                 f"points of {measurement.name} ({measurement.size} before cuts). They were made "
                 "for other data, or a cut must remove the points that they skip."
             )
-        operands.append(_stacked([p for p in pieces if len(p.weights)], measurement.name))
+        operands.append(stacked([p for p in pieces if len(p.weights)], measurement.name))
         _check_finite(operands[-1], measurement)
     return FKTable(tuple(operands), recipe.operation)
 
@@ -66,7 +66,7 @@ def _trimmed(kernel: Kernel, rows: np.ndarray, factor: float) -> Kernel:
     return Kernel(kernel.x[nodes], kernel.flavours[flavours], weights)
 
 
-def _stacked(pieces: Sequence[Kernel], dataset: str) -> Kernel:
+def stacked(pieces: Sequence[Kernel], dataset: str) -> Kernel:
     """Join kernels along the bin axis, on the union of their flavours and nodes."""
     if len(pieces) == 1:
         return pieces[0]

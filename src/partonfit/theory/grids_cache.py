@@ -23,6 +23,8 @@ def grid_folder(
     settings: TheorySettings,
     measurements: Sequence[Measurement],
     cfactors: Path | None = None,
+    *,
+    same_masses: bool = False,
 ) -> TheoryFolder:
     """Return a folder with the tables of these datasets, after checking their grids."""
     available = find_grids(grids)
@@ -40,7 +42,7 @@ def grid_folder(
         for name, path in paths.items()
     }
     for measurement in measurements:
-        check_grids(measurement, _recipe(measurement), summaries, settings)
+        check_grids(measurement, _recipe(measurement), summaries, settings, same_masses=same_masses)
 
     package = Path(__file__).parent.parent
     theory = digest(settings, [sorted(package.glob(pattern)) for pattern in _CODE])

@@ -38,6 +38,8 @@ def check_grids(
     recipe: Recipe,
     summaries: Mapping[str, Arrays],
     settings: TheorySettings,
+    *,
+    same_masses: bool = False,
 ) -> None:
     """Refuse too many bins, and warn of bins out of order, a lower order and other masses."""
     for names in recipe.operands:
@@ -61,10 +63,13 @@ def check_grids(
         )
     for mc, mb in {tuple(grid["masses"].tolist()) for grid in grids}:
         if abs(mc - settings.mc) + abs(mb - settings.mb) > 1e-6:
-            warn(
+            message = (
                 f"The grids of {measurement.name} were computed with mc = {mc:g} and mb = {mb:g}, "
                 f"but the theory has {settings.mc:g} and {settings.mb:g}."
             )
+            if same_masses:
+                raise PartonfitError(f"{message} Set theory.mc and theory.mb to the grids'.")
+            warn(message)
 
 
 def _check_bin_order(measurement: Measurement, name: str, summary: Arrays, start: int) -> None:

@@ -1,0 +1,194 @@
+"""Mixed sources, theory errors and a fitted αs, from the card to the run folder."""
+
+import json
+
+import numpy as np
+import pytest
+import toy_pdfs
+from toy_studies import HERA_EM, HERA_EP, SLAC_D, SLAC_P, SMALL
+from typer.testing import CliRunner
+
+import partonfit
+from partonfit import PartonfitError, PartonfitWarning, load_card
+from partonfit.cli import app
+from partonfit.data import covariance
+from partonfit.pdfs.export import export
+from partonfit.qcd.settings import TheorySettings
+from partonfit.runs.fitting import frozen_likelihood, input_hashes
+from partonfit.runs.problem import load_problem
+from partonfit.theory.builtin_folder import build_builtin
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*does not match the")
+
+NAMES = [SLAC_P, SLAC_D, HERA_EP, HERA_EM]
+FORM = {
+    "model": {"kind": "chebyshev", "free": ["uv_eta", "dv_eta", "sea_norm", "g_eta"]},
+    "method": {"kind": "hessian", "starts": 1},
+}
+
+
+@pytest.fixture(scope="module")
+def pdf(tmp_path_factory):
+    return str(partonfit.write_set(toy_pdfs.toy(2), tmp_path_factory.mktemp("sets") / "toy"))
+
+
+@pytest.fixture(scope="module")
+def folders(tmp_path_factory):
+    """A folder of the small card's tables, and beside it that at twice both scales."""
+    parent = tmp_path_factory.mktemp("theories")
+    for name, scale in (("central", 1), ("up", 2)):
+        settings = TheorySettings(**SMALL["theory"], xir=scale, xif=scale)
+        build_builtin(settings, parent / name, datasets=NAMES[2:])
+    return parent
+
+
+def prediction(card, pdf, **theory):
+    return partonfit.predict(card, pdf, overrides={"theory": theory}).prediction
+
+
+@pytest.mark.parametrize("rest", ["id", "grids"])
+def test_dis_is_built_in_and_the_rest_comes_from_tables(reference, rest):
+    top, nnpdf = "CMS_TTBAR_7TEV_TOT_X-SEC", "NNPDF40_nnlo_as_01180"
+    dis = {"dataset": SLAC_P, "variant": "legacy"}
+    hadronic = {"dataset": top, "variant": "legacy_theory", "cfac": ["QCD"]}
+    cfactors = str(reference / "theories/theory_40000000")
+    source = (
+        {"id": 40000000} if rest == "id" else {"grids": reference / "grids", "cfactors": cfactors}
+    )
+    mixed = partonfit.predict({"data": [hadronic, dis], "theory": {"rest": source}}, nnpdf)
+    assert "built-in" in mixed.theory
+    np.testing.assert_array_equal(mixed.prediction[1:], prediction({"data": [dis]}, nnpdf))
+    rows = (reference / "expected/predictions.csv").read_text().splitlines()
+    header, (row,) = rows[0].split(","), [r.split(",") for r in rows if r.startswith(top)]
+    assert mixed.prediction[0] == pytest.approx(float(row[header.index("prediction")]), rel=1e-3)
+
+
+def test_a_folder_with_other_settings_is_not_mixed_in(folders, pdf):
+    card = load_card(SMALL, {"theory.rest.path": folders / "central"})
+    np.testing.assert_array_equal(prediction(card, pdf), prediction(SMALL, pdf))
+    with pytest.raises(
+        PartonfitError, match=r"alphas is 0.119 in the card and 0.118 .*; mb is 4.5"
+    ):
+        prediction(card, pdf, alphas=0.119, mb=4.5)
+    assert load_card(card, {"theory.rest.grids": folders}).theory.rest.path is None
+    assert load_card(card, {"theory.grids": folders}).theory.order == "LO"
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ({"theory.rest": {"id": 1, "grids": "."}}, "either a theory folder"),
+        ({"theory_errors": 5}, "3, 7 or 9"),
+        ({"fit_alphas": [0.12, 0.11]}, "high above low"),
+        ({"fit_alphas": [0.01, 0.5]}, "factor of 2"),
+        ({"fit_alphas": 0.118}, "true, false or a range"),
+        ({"fit_alphas": [0.12, 0.13]}, "starts at theory.alphas = 0.118"),
+    ],
+)
+def test_bad_keys_are_named(overrides, message):
+    with pytest.raises(PartonfitError, match=message):
+        load_problem(load_card(SMALL, overrides))
+
+
+def test_chi2_adds_the_covariance_of_separately_varied_predictions(pdf):
+    card = load_card(SMALL, {"theory_errors": 3})
+    central = prediction(SMALL, pdf)
+    up, down = (prediction(SMALL, pdf, xir=k, xif=k) - central for k in (2, 0.5))
+    data = load_problem(card).likelihood.measurements
+    neutral = np.repeat([m.process == "DIS NC" for m in data], [m.ndata for m in data])
+    same = (np.outer(up, up) + np.outer(down, down)) / 2
+    theory = np.where(neutral[:, None] == neutral, same, np.outer(up + down, up + down) / 4)
+    residuals = np.concatenate([m.central for m in data]) - central
+    expected = residuals @ np.linalg.solve(covariance(data, central) + theory, residuals)
+    table = partonfit.chi2(card, pdf)
+    assert table.total.t0_chi2_per_point == pytest.approx(expected / len(central))
+    assert table.total.chi2_per_point == partonfit.chi2(SMALL, pdf).total.chi2_per_point
+    assert "3-point theory covariance" in table.t0
+
+
+def test_theory_errors_are_hashed_and_frozen(pdf):
+    problems = [load_problem(load_card(SMALL, {"t0": pdf, "theory_errors": k})) for k in (None, 3)]
+    assert input_hashes(problems[0]) != input_hashes(problems[1])
+    store = {}
+    first = frozen_likelihood(problems[1], store).theory_covariance
+    store["t0"]["scale_shifts"] *= 2
+    np.testing.assert_allclose(frozen_likelihood(problems[1], store).theory_covariance, 4 * first)
+
+
+def test_a_folder_is_varied_by_its_neighbours(folders, pdf):
+    built_in = SMALL | {"data": SMALL["data"][2:], "theory_errors": 3}
+    fixed = built_in | {"theory": {"path": folders / "central"}}
+    with pytest.raises(PartonfitError, match=r"XIF = 0.5 and XIR = 0.5"):
+        partonfit.chi2(fixed, pdf)
+    build_builtin(
+        TheorySettings(**SMALL["theory"], xir=0.5, xif=0.5), folders / "down", datasets=NAMES[2:]
+    )
+    ours, theirs = (partonfit.chi2(card, pdf).total for card in (built_in, fixed))
+    assert theirs.t0_chi2_per_point == pytest.approx(ours.t0_chi2_per_point)
+    with pytest.raises(PartonfitError, match=r"fit_alphas: the tables in .* hold at one αs"):
+        load_problem(load_card(fixed, {"fit_alphas": True}))
+
+
+@pytest.mark.filterwarnings("ignore:These n3fit keys")
+def test_theorycovmatconfig_is_translated(reference):
+    from partonfit.cards.text import read_mapping
+
+    runcard = read_mapping(reference / "cards/dis.yaml")
+
+    def card(**keys):
+        return load_card(runcard | {"theorycovmatconfig": keys})
+
+    errors = card(
+        point_prescriptions=["9 point"], pdf="X", use_thcovmat_in_fitting=True
+    ).theory_errors
+    assert (errors.points, errors.pdf) == (9, "X")
+    assert card(use_thcovmat_in_fitting=False, use_thcovmat_in_sampling=False).theory_errors is None
+    with pytest.raises(PartonfitError, match=r"(?s)both fitting and sampling.*'3 point'"):
+        card(point_prescriptions=["5 point"], use_thcovmat_in_sampling=False)
+
+
+@pytest.fixture(scope="module")
+def run(pdf, tmp_path_factory):
+    """A fit of αs, with theory errors, to projected data."""
+    folder = tmp_path_factory.mktemp("runs")
+    card = SMALL | FORM | {"t0": pdf, "theory_errors": 3, "fit_alphas": [0.08, 0.14]}
+    (folder / "card.yaml").write_text(json.dumps(card))
+    result = CliRunner().invoke(app, ["fit", str(folder / "card.yaml"), "-o", str(folder / "run")])
+    assert result.exit_code == 0, result.output
+    return partonfit.load_run(folder / "run"), result.output
+
+
+def test_a_fit_reports_alphas_and_keeps_its_theory_covariance(run, pdf):
+    run, printed = run
+    found, ensemble = run.summary["alphas"], run.ensemble
+    text = f"{found['value']:.5f} ± {found['error']:.5f}"
+    assert text in printed
+    assert text in (run.folder / "report.html").read_text()
+    assert found["error"] == pytest.approx(ensemble.error(ensemble.alphas_mz), rel=1e-5)
+    correlation = ensemble.correlation(ensemble.xf(0.1, 1.65, "g"), ensemble.alphas_mz)
+    assert found["gluon_correlation"]["0.1"] == pytest.approx(correlation, abs=1e-3)
+    chi2 = run.likelihood(t0=True).chi2(run.predictions[0])
+    assert chi2 == pytest.approx(run.summary["minimum_chi2"], abs=0.01)
+    again = partonfit.chi2(run.folder, run.folder).total
+    assert again.t0_chi2_per_point == pytest.approx(run.summary["t0_chi2_per_point"], rel=1e-3)
+
+
+def test_each_member_is_evolved_and_predicted_with_its_own_alphas(run):
+    run, _ = run
+    alphas = run.arrays["alphas"]
+    k = abs(alphas - alphas[0]).argmax()
+    np.testing.assert_allclose(run.ensemble.alphas_mz, alphas, atol=1e-9)
+    settings = TheorySettings(**SMALL["theory"], alphas=alphas[k])
+    alone = export(
+        run.arrays["xf"][[k]], settings, partonfit.open_set(f"{run.folder}/0").rule, name="k"
+    )
+    np.testing.assert_allclose(
+        run.ensemble.xf(0.01, 100, "g")[k], alone.xf(0.01, 100, "g"), rtol=1e-6
+    )
+    exact = prediction(SMALL, f"{run.folder}/{k}", alphas=alphas[k])
+    for members in (run.predictions, partonfit.predict(run.folder, run.folder).members):
+        np.testing.assert_allclose(members[k], exact, rtol=2e-4)
+    with pytest.warns(PartonfitWarning, match="have their own αs"):
+        partonfit.predict(SMALL, run.folder)
+    with pytest.raises(PartonfitError, match="outside the range"):
+        partonfit.predict(SMALL | {"fit_alphas": [0.1179, 0.1181]}, run.folder)
