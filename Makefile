@@ -1,0 +1,40 @@
+# `make fit` and `make test` need only Python 3.11 or later. Name one with PYTHON=...
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: fit test lint validate oracles
+
+fit: .venv/installed
+	$(BIN)/partonfit fit $(ARGS)
+
+test: lint
+	$(BIN)/pytest -q $(ARGS)
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# The long physics checks. See docs/validation.md for what they need.
+validate: .venv/installed-dev
+	$(BIN)/pytest -q -s -m slow $(ARGS)
+
+# LHAPDF and NNPDF, which tests and benchmarks compare with, in an environment of their own.
+oracles:
+	micromamba create -y -p ./.oracles/nnpdf -c conda-forge python=3.12 lhapdf pip
+	.oracles/nnpdf/bin/pip install nnpdf==4.1.5 tensorflow
+
+$(BIN)/python:
+	@$(PYTHON) scripts/check_python.py || { \
+	  echo "Install Python 3.11 or later, then run: make $(MAKECMDGOALS) PYTHON=/path/to/python3" >&2; \
+	  exit 2; }
+	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 2; }
+
+.venv/installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q -e .
+	@touch $@
+
+.venv/installed-dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q -e '.[dev]'
+	@touch $@ .venv/installed
