@@ -83,8 +83,11 @@ def test_the_dynamic_tolerance_stops_at_the_first_dataset(squares):
     sizes = [m.ndata for m in likelihood.measurements]
     allowed = chi2[0] * (stats.chi2.ppf(0.68, sizes) / stats.chi2.ppf(0.5, sizes) - 1)
     used = (chi2[1:] - chi2[0]) / np.maximum(allowed, 1)
+    penalties = np.array([(residuals(squares, theta)[-4:] ** 2).sum() for theta in thetas])
+    used = np.column_stack([used, (penalties[1:] - penalties[0]) / allowed.max()])
     assert used.max(axis=1) == pytest.approx(1, abs=3e-3)
-    assert outcome.arrays["limits"].ravel().tolist() == [f"SET{i}" for i in used.argmax(axis=1)]
+    names = np.array(["SET0", "SET1", "SET2", "SET3", "constraints"])
+    assert (outcome.arrays["limits"].ravel() == names[used.argmax(axis=1)]).all()
     rises = [loss(squares, theta) - loss(squares, thetas[0]) for theta in thetas[1:]]
     assert outcome.arrays["tolerances"].ravel() ** 2 == pytest.approx(rises)
 

@@ -77,9 +77,9 @@ def _walk(
 
 
 def _spelled(vector: np.ndarray, names: list[str]) -> str:
-    """Name the parameters that make up nine tenths of a unit vector."""
+    """Name the parameters that make up nine tenths of a unit vector, or its largest five."""
     order = np.argsort(-abs(vector))
-    count = np.searchsorted(np.cumsum(vector[order] ** 2), 0.9) + 1
+    count = min(int(np.searchsorted(np.cumsum(vector[order] ** 2), 0.9)) + 1, 5)
     return " ".join(f"{vector[i]:+.2f} {names[i]}" for i in order[:count])
 
 

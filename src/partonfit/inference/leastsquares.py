@@ -44,7 +44,8 @@ class Minimum(NamedTuple):
 class _Linearised:
     """The loss near one point, for steps in units of the ranges."""
 
-    def __init__(self, slopes: Any, values: Any, target: np.ndarray, widths: np.ndarray) -> None:
+    def __init__(self, evaluated: Any, target: np.ndarray, widths: np.ndarray) -> None:
+        slopes, values = evaluated
         self.jacobian, self.normals = (slope * widths for slope in slopes)
         self.residuals, self.constraints = values[0] - target, values[1]
         self.gram = self.jacobian.T @ self.jacobian
@@ -95,7 +96,7 @@ def _descend(
     target, constant = squares.project(data)
     low, widths = squares.ranges[:, 0], squares.widths
     z = (start - low) / widths
-    here = _Linearised(*(yield start), target, widths)
+    here = _Linearised((yield start), target, widths)
     damping, history = 1e-4 * here.gram.trace() / len(z), [here.loss]
     while len(history) <= MAX_ITERATIONS and here.loss < np.inf:
         solve = here.solver(damping, z)
@@ -112,7 +113,7 @@ def _descend(
                 step
             ):
                 step = bent
-        there = _Linearised(*(yield low + widths * (z + step)), target, widths)
+        there = _Linearised((yield low + widths * (z + step)), target, widths)
         gain = here.loss - there.loss
         if gain > 0:
             z, here = z + step, there

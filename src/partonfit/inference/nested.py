@@ -2,7 +2,7 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -60,7 +60,8 @@ def integrate(points: Arrays) -> Integral:
     return Integral(points["u"][order], log_l, log_x, weights, log_z, float(np.std(simulated)))
 
 
-def _joined(parts: list[Arrays]) -> Arrays:
+def joined(parts: list[Arrays]) -> Arrays:
+    """Merge pieces of a run, or whole runs."""
     names = ("u", "log_l", "birth", "mixing")
     return {name: np.concatenate([part[name] for part in parts]) for name in names}
 
@@ -77,12 +78,13 @@ def sample(squares: Squares, settings: NestedSettings, seed: int, store: Store) 
     def finished(state: slices.adaptive.AdaptiveNSState) -> bool:
         return bool(state.integrator.logZ_live - state.integrator.logZ < np.log(_LEFT_OVER))
 
-    def points(particles: slices.base.StateWithLogLikelihood, mixing: object) -> Arrays:
+    def points(particles: slices.base.StateWithLogLikelihood, mixing: Any) -> Arrays:
         u, _, log_l, birth = map(np.asarray, particles)
         return {"u": u, "log_l": log_l, "birth": birth, "mixing": np.reshape(mixing, (-1, 3))}
 
     def run(number: int) -> Arrays:
-        state, pieces = states[number], []
+        state = states[number]
+        pieces: list[Arrays] = []
         leaves, shape = jax.tree.flatten(state)
         while not finished(state):
             keys = rngs[number].integers(2**32, size=(_PIECE, 2), dtype=np.uint32)
@@ -98,10 +100,10 @@ def sample(squares: Squares, settings: NestedSettings, seed: int, store: Store) 
                     if finished(state):
                         break
                 saved = {f"state_{i}": leaf for i, leaf in enumerate(jax.tree.leaves(state))}
-                store[name] = piece = _joined(dead) | saved
-            state = shape.unflatten([piece[f"state_{i}"] for i in range(len(leaves))])
+                store[name] = piece = joined(dead) | saved
+            state = jax.tree.unflatten(shape, [piece[f"state_{i}"] for i in range(len(leaves))])
             pieces.append(piece)
-        return _joined([*pieces, points(state.particles, [])])
+        return joined([*pieces, points(state.particles, [])])
 
     with (
         threadpool_limits(1),
@@ -116,7 +118,7 @@ def sample(squares: Squares, settings: NestedSettings, seed: int, store: Store) 
 
 def _diagnose(runs: list[Arrays], whole: Integral) -> dict[str, float]:
     """Return the checks of convergence, and warn of those that fail."""
-    evaluations, _, insertion = _joined(runs)["mixing"].T
+    evaluations, _, insertion = joined(runs)["mixing"].T
     parts = [integrate(run) for run in runs]
     apart = max(abs(a.log_z - b.log_z) / np.hypot(a.error, b.error) for a in parts for b in parts)
     insertion_z = insertion.sum() / np.sqrt(len(insertion))
@@ -145,7 +147,7 @@ def _diagnose(runs: list[Arrays], whole: Integral) -> dict[str, float]:
 def fit_nested(squares: Squares, settings: NestedSettings, seed: int, store: Store) -> Outcome:
     """Return `settings.n` members drawn from the posterior, under uniform priors."""
     runs = sample(squares, settings, seed, store)
-    whole = integrate(_joined(runs))
+    whole = integrate(joined(runs))
     thetas = squares.ranges[:, 0] + squares.widths * whole.u
     ((_, peak),) = minimise(squares, [(0, thetas[-1], squares.likelihood.central)])
     if (lowest := best_fit(squares, LANES, seed, store)[1].min()) < peak.loss - _MISSED:

@@ -81,7 +81,7 @@ def _slide(
         low, high = jnp.where(now.fresh, jnp.stack([low, high]), now.bracket.T)
         t = low + (high - low) * pick
         trial = now.u + t[:, None] * direction
-        log_l = jax.vmap(cube)(trial)
+        log_l = jax.vmap(cube.__call__)(trial)
         busy = now.step < steps
         moved = busy & (log_l > floor)
         ended = moved | (busy & ~(high - low > _SHORTEST))

@@ -41,8 +41,8 @@ class LinearModel(FixedForm):
         n, rank = settings.components, int((sizes > 1e-5 * sizes.max(initial=1)).sum())
         if n > rank:
             raise PartonfitError(
-                f"model.components is {n}, but the members of {ensemble.name} span only {rank} "
-                "directions. Ask for fewer, or name a larger set."
+                f"model.components is {n}, but the members of {ensemble.name} span only {rank}. "
+                "Ask for fewer, or name a larger set."
             )
         mixes = mixes.T[:n]
         signs = np.sign(mixes[np.arange(n), abs(mixes).argmax(axis=1)])

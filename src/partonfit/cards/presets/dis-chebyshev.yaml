@@ -1,17 +1,16 @@
-# MSHT20's form, with the 20 parameters that the DIS data constrain. It suits every method.
+# MSHT20's form, with the 19 parameters that the DIS data constrain. It suits every method.
 extends: dis
-description: NNLO fit to DIS data, with 20 free parameters of the MSHT20 form
+description: NNLO fit to DIS data, with 19 free parameters of the MSHT20 form
 integrability: []
 model:
   kind: chebyshev
-  free: ["[ud]v_eta", "[ud]v_a[12]", sea_norm, sea_delta, "sea_a[12]", g_delta, g_eta, gm_norm,
+  free: [uv_eta, "[ud]v_a[12]", sea_norm, sea_delta, "sea_a[12]", g_delta, g_eta, gm_norm,
          sp_norm, sp_eta, sm_norm, rho_norm, rho_eta, cp_norm, cp_eta]
-  values: {sea_eta: 10, gm_norm: 0, gm_delta: -0.2, g_delta: 0}
+  values: {dv_eta: 6, sea_eta: 10, gm_norm: 0, gm_delta: -0.2, g_delta: 0}
   priors:
     uv_eta: [2, 7]
     uv_a1: [-1.5, 1]
     uv_a2: [-1, 1]
-    dv_eta: [2, 10]
     dv_a1: [-1.5, 1]
     dv_a2: [-1, 1]
     sea_norm: [0, 10]

@@ -23,4 +23,4 @@ model:
     - "cp_a?"
   values: {uv_eta: 4, dv_eta: 4, sea_norm: 4, sea_eta: 10, sea_a1: -1, sea_a2: 0.35, g_eta: 10,
            gm_norm: 0, gm_delta: -0.2, sp_eta: 8, rho_norm: 1}
-method: {kind: hessian}
+method: {kind: hessian, tolerance: dynamic}
