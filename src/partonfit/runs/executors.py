@@ -3,6 +3,7 @@
 A cluster's scheduler imports this module, so it stays light.
 """
 
+import os
 import pickle
 import threading
 import uuid
@@ -139,6 +140,10 @@ class _Parcel:
 
 
 def _run(parcel: _Parcel, call: bytes) -> Any:
+    from distributed import get_worker
+
+    # XLA sizes its thread pool when it starts, by default for the whole node.
+    os.environ.setdefault("PJRT_NPROC", str(get_worker().state.nthreads))
     shared, given = parcel.open(), machine.share.set(1)
     try:
         work, task = pickle.loads(call)

@@ -28,8 +28,9 @@ from partonfit.runs.result import Run
 
 MAX_NUMBER = 99_999
 _RANGE = "replicas"
-_SAME_T0 = 1e-9
-"""Rounding on another type of processor stays below this. Iterating t0 there does not."""
+_PILOTS = {"t0": "t0 predictions", "alphas_centre": "pilot values of αs"}
+_SAME = 1e-6
+"""Rounding on another type of processor stays below this. A pilot fit there does not."""
 
 
 @dataclass(frozen=True)
@@ -110,15 +111,16 @@ def _open_parts(folders: Sequence[Path]) -> tuple[list[Part], dict[str, str]]:
 
 
 def _adopt(part: Part, store: Checkpoints) -> None:
-    """Copy a part's checkpoints, if it was fitted with the same t0 predictions as the others."""
-    own, first = part.store.get("t0"), store.get("t0")
-    if own is None:
+    """Copy a part's checkpoints, if its pilot fits agree with those of the others."""
+    if part.store.get("t0") is None:
         raise PartonfitError(f"{part.folder} has lost its t0 predictions. Run its command again.")
-    if first and not np.allclose(own["t0"], first["t0"], rtol=_SAME_T0, atol=0):
-        raise PartonfitError(
-            f"{part.folder} iterated other t0 predictions than the rest, as happens on another "
-            "type of processor. Fit it again on the same type, or name a PDF set as the card's t0."
-        )
+    for name, meaning in _PILOTS.items():
+        own, first = part.store.get(name), store.get(name)
+        if own and first and not all(np.allclose(own[k], first[k], _SAME, 0) for k in first):
+            raise PartonfitError(
+                f"{part.folder} found other {meaning} than the rest, as happens on another type "
+                "of processor. Fit it again on the same type."
+            )
     for name in part.store.names():
         if store.get(name) is None and (arrays := part.store.get(name)):
             store[name] = arrays
