@@ -1,6 +1,7 @@
 import json
 import os
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -10,13 +11,12 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
-@pytest.fixture(scope="session", autouse=True)
-def cache_folder(tmp_path_factory):
+def pytest_configure(config):
     """Keep tests out of the user's cache, unless PARTONFIT_CACHE names one."""
-    with pytest.MonkeyPatch.context() as patch:
-        if "PARTONFIT_CACHE" not in os.environ:
-            patch.setenv("PARTONFIT_CACHE", str(tmp_path_factory.mktemp("cache")))
-        yield
+    if "PARTONFIT_CACHE" not in os.environ:
+        folder = tempfile.TemporaryDirectory(prefix="partonfit-")
+        config.add_cleanup(folder.cleanup)
+        os.environ["PARTONFIT_CACHE"] = folder.name
 
 
 @pytest.fixture(scope="session")

@@ -26,7 +26,7 @@ from partonfit.models.neural import NeuralModel
 from partonfit.models.settings import Exponents, NeuralSettings
 from partonfit.theory.fktable import OPERATIONS
 
-MODEL = NeuralModel(NeuralSettings(hidden=(8, 6)))
+MODEL = NeuralModel(NeuralSettings(hidden=(8, 6), sum_rules="NONE"))  # The toy truth has none.
 SETTINGS = ReplicaSettings(n=4, epochs=3000, patience=0.3, split="points", threshold_chi2=20)
 PROBLEM = likelihood()
 SAMPLER = Sampler(PROBLEM.measurements, t0=PROBLEM.t0)

@@ -1,7 +1,5 @@
 """Whole fits at full size, against n3fit, LHAPDF and training on the exact tables."""
 
-import json
-import subprocess
 from dataclasses import replace
 
 import numpy as np
@@ -17,21 +15,14 @@ from partonfit.runs.problem import load_problem
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:These n3fit keys")]
 
-SUM_RULES = """
-import json, sys, lhapdf, numpy as np
-lhapdf.setVerbosity(0)
-lhapdf.pathsPrepend(sys.argv[1])
-t, w = np.polynomial.legendre.leggauss(1000)
-x = np.exp(np.log(1e-9) * (t + 1) / 2)
-w = -w * np.log(1e-9) / 2
-result = []
-for pdf in lhapdf.mkPDFs("dis"):
-    for q in (1.65, 100.0):
-        xf = {pid: np.array([pdf.xfxQ(pid, at, q) for at in x]) for pid in pdf.flavors()}
-        valence = [w @ (xf[pid] - xf[-pid]) / count for pid, count in ((2, 2), (1, 1))]
-        result.append([w @ (x * sum(xf.values())), *valence])
-print(json.dumps(result))
-"""
+SUM_RULES = """[
+    [[sum(w * f(p, x, q) for x, w in nodes) for f in (
+        lambda p, x, q: x * sum(p.xfxQ(x, q).values()),
+        lambda p, x, q: (p.xfxQ(2, x, q) - p.xfxQ(-2, x, q)) / 2,
+        lambda p, x, q: p.xfxQ(1, x, q) - p.xfxQ(-1, x, q),
+    )] for q in (1.65, 100.0)] for p in pdfs
+]"""
+"""Momentum and valence numbers over their true values, as [member, scale, rule]."""
 
 
 def compare(ours, theirs):
@@ -51,10 +42,11 @@ def member_chi2(run):
     return run.likelihood(t0=True).chi2(run.predictions[1:]) / run.summary["ndata"]
 
 
-def test_the_default_fit_and_its_sum_rules_in_lhapdf(lhapdf_python, tmp_path):
+def test_the_default_fit_and_its_sum_rules_in_lhapdf(ask_lhapdf, tmp_path):
     run = partonfit.fit("dis", tmp_path / "dis")
-    output = subprocess.check_output([lhapdf_python, "-c", SUM_RULES, run.folder / "lhapdf"])
-    misses = abs(np.reshape(json.loads(output), (101, 2, 3)) - 1)
+    t, w = np.polynomial.legendre.leggauss(1000)
+    nodes = np.column_stack([1e-9 ** ((t + 1) / 2), w * np.log(1e9) / 2])
+    misses = abs(np.array(ask_lhapdf(run.folder / "lhapdf/dis", SUM_RULES, nodes=nodes)) - 1)
     print(f"{run}; sum rules at Q0 and 100 GeV are off by at most {misses.max(axis=(0, 2))}")
     assert run.summary["ndata"] == 3089
     assert run.summary["chi2_per_point"] <= 1.20
