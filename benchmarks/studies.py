@@ -1,6 +1,6 @@
 """The studies whose figures stand in docs/closure.md and docs/hyperopt.md.
 
-python benchmarks/studies.py architectures|linear|chebyshev|scan FOLDER
+python benchmarks/studies.py architectures|linear|chebyshev|candidates FOLDER
 
 PARTONFIT_REFERENCE names the folder that holds cards/dis.yaml. Each study resumes in FOLDER.
 """
@@ -32,6 +32,12 @@ def card(**changes):
     return partonfit.load_card(whole, {"data": data, **changes})
 
 
+def reference_fit(folder):
+    if (folder / "dis/summary.json").is_file():
+        return partonfit.load_run(folder / "dis")
+    return partonfit.fit(CARDS / "dis.yaml", folder / "dis")
+
+
 def show(studies):
     show_table(
         ("study", "space", *SHOWN, "errors", "seconds"),
@@ -47,16 +53,15 @@ def show(studies):
 def architectures(folder):
     """Distances between networks of different sizes, and between seeds."""
     changes = {
-        "default": {},
-        "other seed": {"seed": 2},
-        "small": {"seed": 3, "model.hidden": [12, 10]},
-        "large": {"seed": 4, "model.hidden": [50, 40]},
+        "other seed": {"seed": 2, "method.n": 40},
+        "small": {"seed": 3, "method.n": 40, "model.hidden": [12, 10]},
+        "large": {"seed": 4, "method.n": 40, "model.hidden": [40, 40]},
     }
-    runs = {
-        name: partonfit.fit(card(**keys), folder / name.replace(" ", "-"))
+    runs = {"dis": reference_fit(folder)} | {
+        name: partonfit.fit(CARDS / "dis.yaml", folder / name.replace(" ", "-"), overrides=keys)
         for name, keys in changes.items()
     }
-    pairs = [("default", name) for name in list(runs)[1:]] + [("small", "large")]
+    pairs = [("dis", name) for name in list(runs)[1:]] + [("small", "large")]
     for q in (1.65, 100):
         print(f"\nQ = {q:g} GeV")
         show_table(
@@ -67,13 +72,12 @@ def architectures(folder):
 
 def linear(folder):
     """A model for which every method must be faithful, and two ways to spoil it."""
-    basis = partonfit.fit(card(), folder / "default").folder
-    model = {"kind": "linear", "pdf": str(basis), "components": 6}
-    test = {"truth": {"parameters": {"w1": 1, "w2": -1, "w5": 0.5}}, "fits": 50}
+    model = {"kind": "linear", "pdf": str(reference_fit(folder).folder), "components": 5}
+    test = {"truth": {"parameters": {"w1": 1, "w2": -1, "w5": 0.5}}, "fits": 30}
     methods = {
         "replicas": {"kind": "replicas", "n": 100, "vetoes": {"sigma": None}},
         "hessian": {"kind": "hessian"},
-        "nested": {"kind": "nested", "live": 48},
+        "nested": {"kind": "nested", "live": 40},
         "analytic": {"kind": "analytic"},
     }
 
@@ -107,25 +111,19 @@ def chebyshev(folder):
     show({name: run(name, 25) for name in methods} | {"hessian, 250 fits": run("hessian", 250)})
 
 
-def scan(folder):
-    """50 trials, beside a network far too small and an overtrained one."""
-    found = partonfit.hyperopt(
-        card(hyperopt={"candidates": CANDIDATES}), folder / "scan", held_out=[CARDS / "global.yaml"]
-    )
-    names = ("logp", "chi2p", "chi2", "held_out_chi2", "fitted_chi2")
-    rows = [(k, t) for k, t in enumerate(found.ranking, 1) if k == 1 or not t.sampled]
+def candidates(folder):
+    """The default beside a network far too small and an overtrained one."""
+    own = card(hyperopt={"candidates": CANDIDATES, "trials": 0})
+    found = partonfit.hyperopt(own, folder / "candidates")
+    names = ("logp", "chi2", "held_out_chi2", "fitted_chi2")
     show_table(
-        ("rank", "trial", "loss", *names, "failure"),
-        (
-            (str(rank), t.name, str(t.loss), *(t.scores[name].mean() for name in names), t.failure)
-            for rank, t in [*rows, *(("held out", trial) for trial in found.held_out)]
-        ),
+        ("trial", "loss", *names),
+        ((t.name, str(t.loss), *(t.scores[k].mean() for k in names)) for t in found.ranking),
     )
-    print(found.ranking[0].settings, f"\n{found.summary['seconds']['total']:.0f} s")
 
 
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", "These n3fit keys")
-    {f.__name__: f for f in (architectures, linear, chebyshev, scan)}[sys.argv[1]](
+    {f.__name__: f for f in (architectures, linear, chebyshev, candidates)}[sys.argv[1]](
         Path(sys.argv[2])
     )

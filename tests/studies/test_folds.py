@@ -70,7 +70,6 @@ def test_automatic_folds_share_out_every_process(sizes):
         ({"fold_statistic": "best_worst"}, 3, ""),
         ({"fold_statistic": "std"}, 1, ""),
         ({"loss": "phi2"}, 0.5, ""),
-        ({"chi2_limit": 1.9}, 12, ""),
         ({"threshold": 2.5}, 2, "above 2.5"),
     ],
 )
@@ -80,5 +79,7 @@ def test_folds_combine_into_a_loss(keys, loss, failure):
     trial = judged("trial 1", None, arrays, HyperoptSettings(**keys))
     assert trial.loss.value == pytest.approx(loss)
     assert failure in trial.failure and bool(failure) == bool(trial.failure)
+    penalised = judged("", None, arrays, HyperoptSettings(**keys), limit=1.9)
+    assert penalised.loss.value == pytest.approx(loss + 10)
     vetoed = judged("", None, arrays | {"vetoes": np.full((2, 4), "x")}, HyperoptSettings(**keys))
     assert vetoed.cost == np.inf and replace(vetoed, failure="").cost == pytest.approx(loss)

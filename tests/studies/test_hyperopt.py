@@ -51,6 +51,15 @@ def test_the_scan_ranks_its_trials_and_ends_with_a_card(scan, card):
     assert best == scan.best and best.hyperopt is None and best.data == card.data
 
 
+def test_a_fit_worse_than_the_default_is_penalised(scan):
+    default, short = scan.trials[:2]
+    assert default.loss.value == default.scores["logp"].mean()
+    excess = short.scores["fitted_chi2"].mean() - default.scores["fitted_chi2"].mean()
+    margin = np.sqrt(2 / ((33 + 34 + 39 + 42) / 2))
+    penalty = short.loss.value - short.scores["logp"].mean()
+    assert penalty == pytest.approx(100 * (excess - margin)) and penalty > 0
+
+
 def test_a_killed_scan_with_two_workers_ends_the_same(scan, card, tmp_path, capsys):
     path, folder = tmp_path / "card.yaml", tmp_path / "killed"
     path.write_text(dump_card(card))
@@ -102,8 +111,8 @@ def test_every_sampled_setting_is_a_valid_card_within_the_space(card, tmp_path, 
     monkeypatch.setattr(hyperopt, "score_trial", fake)
     card = load_card(card, {"hyperopt": None, "model.activation": ["elu"]})
     space = {"dropout": [0, 0.1], "positivity_initial": [1, 9], "activation": None}
-    trials = run(card, tmp_path, trials=40, space=space).trials[1:]
-    for key, values in {"optimizer": {"nadam", "adam", "rmsprop"}, "dropout": {0, 0.1}}.items():
+    trials = run(card, tmp_path, trials=40, space=space, chi2_limit=None).trials[1:]
+    for key, values in {"optimizer": {"nadam", "adam"}, "dropout": {0, 0.1}}.items():
         assert {trial.settings[key] for trial in trials} == values
     assert {trial.settings["activation"] for trial in trials} == {("elu",) * n for n in (1, 2, 3)}
     costs = [trial.cost for trial in trials]

@@ -79,8 +79,8 @@ class Space(Settings):
     dropout: Choices[Annotated[float, Field(ge=0, lt=1)]] | None = None
     """Values of the dropout."""
     optimizer: Choices[OptimizerSpace] | None = tuple(
-        OptimizerSpace(name=name, learning_rate=(3e-4, 1e-2), clipnorm=(1e-6, 1e-4))
-        for name in ("nadam", "adam", "rmsprop")
+        OptimizerSpace(name=name, learning_rate=(5e-4, 7e-3), clipnorm=(1e-6, 1e-4))
+        for name in ("nadam", "adam")
     )
     """Update rules, each with its own ranges."""
     epochs: Range[Annotated[int, Field(ge=1, le=1_000_000)]] | None = (5000, 20000)
@@ -130,8 +130,9 @@ class HyperoptSettings(Settings):
     """Share of each fold's replicas that is scored: those of the lowest validation χ²."""
     threshold: PositiveFloat = 50.0
     """A trial fails if a fold scores above this."""
-    chi2_limit: PositiveFloat | None = None
-    """Add 100 times the excess, over this, of the χ² per point of the fitted data."""
+    chi2_limit: PositiveFloat | Literal["auto"] | None = "auto"
+    """Add 100 times the excess, over this, of the χ² per point of the N fitted data. `auto` is
+    what the card's own setting reaches, plus √(2/N)."""
     parallel: int = Field(4, ge=1, le=1000)
     """Trials that may run at once. Each is proposed from those at least this many before it, so
     that the scan is the same for any number of workers."""

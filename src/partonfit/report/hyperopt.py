@@ -62,7 +62,7 @@ def _scatter(ax: Axes, scan: Scan, x: np.ndarray) -> list[tuple[Artist, str]]:
 
 
 def _history(scan: Scan) -> Figure:
-    figure, (ax,) = style.panels(1, size=(7, 2.6))
+    figure, (ax,) = style.panels(1, size=(7, 2.6), left=0.95)
     x = np.arange(len(scan.trials)) - sum(not trial.sampled for trial in scan.trials) + 1
     entries = _scatter(ax, scan, x)
     record = np.minimum.accumulate([trial.cost for trial in scan.trials])
@@ -87,7 +87,7 @@ def _parameters(scan: Scan, columns: dict[str, list[Any]]) -> Figure:
         rest = {key: values for key, values in columns.items() if key != "hidden"}
         layers, nodes = [str(len(widths)) for widths in hidden], [sum(widths) for widths in hidden]
         columns = {"layers": layers, "hidden nodes": nodes, **rest}
-    figure, axes = style.panels(len(columns))
+    figure, axes = style.panels(len(columns), size=(2.0, 1.75), left=0.95, gap=(0.95, 0.58))
     for ax, (key, values) in zip(axes, columns.items(), strict=True):
         if isinstance(values[0], str):
             names, places = np.unique(values, return_inverse=True)
@@ -95,7 +95,7 @@ def _parameters(scan: Scan, columns: dict[str, list[Any]]) -> Figure:
             ax.set_xticks(range(len(names)), names.tolist())
         else:
             x = np.array(values, float)
-        if key in _LOGARITHMIC:
+        if key in _LOGARITHMIC and np.nanmax(x) > 30 * np.nanmin(x):
             style.logarithmic(ax, "x")
         entries = _scatter(ax, scan, x)
         ax.set_xlabel(key.replace("_", " "))
@@ -135,7 +135,7 @@ def write_report(scan: Scan) -> Path:
     caption = "Every trial. The error is from resampling its replicas; χ² is of their mean."
     return write_page(
         scan.folder,
-        f"Scan {scan.folder.resolve().name}",
+        f"Hyperparameter scan {scan.folder.resolve().name}",
         [
             Section("Result", result),
             Section("The scan", [*plots, Table("trials", caption, header, rows)]),

@@ -5,6 +5,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -104,14 +105,16 @@ def _ranked(trials: list[Trial]) -> list[Trial]:
     return sorted(trials, key=lambda t: (t.cost, np.nan_to_num(t.loss.value, nan=np.inf)))
 
 
-def judged(name: str, card: Card, arrays: Arrays, settings: HyperoptSettings) -> Trial:
-    """Turn a trial's scores into its loss."""
+def judged(
+    name: str, card: Card, arrays: Arrays, settings: HyperoptSettings, limit: float | None = None
+) -> Trial:
+    """Turn a trial's scores into its loss, with a penalty on a fitted χ² above `limit`."""
     scores = dict(zip(SCORES, np.moveaxis(arrays["scores"], -1, 0), strict=True))
     loss = _STATISTICS[settings.fold_statistic](scores[settings.loss], axis=1)
     if settings.loss == "phi2":
         loss = 1 / np.maximum(loss, 1e-12)
-    if settings.chi2_limit:
-        loss = loss + 100 * (scores["fitted_chi2"].mean(axis=1) - settings.chi2_limit).clip(0)
+    if limit:
+        loss = loss + 100 * np.fmax(scores["fitted_chi2"].mean(axis=1) - limit, 0)
     vetoes = Counter(filter(None, arrays["vetoes"].ravel().tolist()))
     if 2 * vetoes.total() > arrays["vetoes"].size:
         failure = f"most replicas were vetoed: {vetoes.most_common(1)[0][0]}"
@@ -124,6 +127,18 @@ def judged(name: str, card: Card, arrays: Arrays, settings: HyperoptSettings) ->
     estimate = Estimate(float(loss[0]), float(loss[1:].std()))
     values = {key: samples[0] for key, samples in scores.items()}
     return Trial(name, card, estimate, failure, values, int(arrays["epochs"]))
+
+
+def _chi2_limit(settings: HyperoptSettings, folds: Folds, default: Arrays) -> float | None:
+    """Return the limit that makes underfitting lose.
+
+    Held-out scores alone do not: a stiff network extrapolates to whole missing datasets well.
+    """
+    if settings.chi2_limit != "auto":
+        return settings.chi2_limit
+    sizes = np.array([m.ndata for m in folds.likelihood.measurements])
+    points = np.mean([sizes[list(partition.fitted)].sum() for partition in folds.partitions])
+    return default["scores"][0, :, SCORES.index("fitted_chi2")].mean() + np.sqrt(2 / points)
 
 
 def _check_size(card: Card, settings: HyperoptSettings) -> None:
@@ -246,19 +261,20 @@ def run_scan(
         )
         pool = ThreadPoolExecutor(settings.parallel if executor.remote else workers)
 
-        def start(name: str, each: Card, on: Folds = folds) -> Future[Trial]:
-            store, label = work.store, "trial" if on is folds else "held-out"
-            trainable = _trainable(problem, each)
-            return pool.submit(
-                lambda: judged(
-                    name, each, _scores(executor, store, label, on, *trainable), settings
-                )
-            )
+        def scored(each: Card, on: Folds = folds, label: str = "trial") -> Arrays:
+            return _scores(executor, work.store, label, on, *_trainable(problem, each))
+
+        default = pool.submit(scored, named[DEFAULT])
+
+        def evaluate(name: str, each: Card) -> Trial:
+            arrays = default.result() if name == DEFAULT else scored(each)
+            limit = _chi2_limit(settings, folds, default.result())
+            return judged(name, each, arrays, settings, limit)
 
         try:
             trials = []
             with progress.task("Scoring trials", len(named) + settings.trials) as advance:
-                for trial in _trials(named, settings, start):
+                for trial in _trials(named, settings, partial(pool.submit, evaluate)):
                     trials.append(trial)
                     advance(1)
             winner, finals = _ranked(trials)[0], []
@@ -269,7 +285,10 @@ def run_scan(
                 )
             if settings.held_out:
                 unseen = _unseen(whole, folds)
-                finals = [start(t.name, t.card, unseen).result() for t in (trials[0], winner)]
+                finals = [
+                    judged(t.name, t.card, scored(t.card, unseen, "held-out"), settings)
+                    for t in (trials[0], winner)
+                ]
         finally:
             executor.cancel()
             pool.shutdown(cancel_futures=True)
