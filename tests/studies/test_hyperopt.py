@@ -41,7 +41,8 @@ def scan(card, tmp_path_factory):
 def test_the_scan_ranks_its_trials_and_ends_with_a_card(scan, card):
     names = [trial.name for trial in scan.trials]
     assert names[:3] == ["default", "candidate <b>short</b>", "trial 1"] and len(names) == 15
-    assert scan.ranking[-1] is scan.trials[1]
+    assert scan.ranking.index(scan.trials[1]) > scan.ranking.index(scan.trials[0])
+    assert [t.cost for t in scan.ranking] == sorted(t.cost for t in scan.trials)
     assert sorted(name for fold in scan.folds for name in fold) == sorted(
         spec.dataset for spec in card.data
     )
