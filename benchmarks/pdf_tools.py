@@ -2,7 +2,7 @@
 
 python benchmarks/pdf_tools.py lhapdf SET      # needs PARTONFIT_LHAPDF_PYTHON
 python benchmarks/pdf_tools.py hessian SET     # 100 replicas to 50 eigenvectors
-python benchmarks/pdf_tools.py compress SET    # 1000 replicas to 100
+python benchmarks/pdf_tools.py compress SET    # to a tenth of the replicas
 python benchmarks/pdf_tools.py pages RUN       # its report, and a comparison of two copies
 """
 
@@ -17,6 +17,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import scipy.sparse  # noqa: F401 (Neither side's imports are timed.)
 
 from partonfit.pdfs.conversions import compress, to_hessian
 from partonfit.pdfs.lhapdf import load_set
@@ -28,15 +29,15 @@ import json, sys, time, lhapdf, numpy as np
 lhapdf.setVerbosity(0)
 name, folder, pids = sys.argv[1], sys.argv[2], json.loads(sys.argv[3])
 x, q = np.load(f"{folder}/points.npy").tolist()
-start = time.perf_counter()
+start = time.process_time()
 pdfs = lhapdf.mkPDFs(name)
-seconds = [time.perf_counter() - start]
+seconds = [time.process_time() - start]
 for call in (lambda p: p.xfxQ(x, q), lambda p: p.xfxQ(pids, x, q),
              lambda p: [p.xfxQ(pid, x, q) for pid in pids]):
-    start = time.perf_counter()
+    start = time.process_time()
     for pdf in pdfs:
         call(pdf)
-    seconds.append(time.perf_counter() - start)
+    seconds.append(time.process_time() - start)
 np.save(f"{folder}/values.npy", [pdf.xfxQ(pids, x, q) for pdf in pdfs])
 print(json.dumps([seconds[0], min(seconds[1:])]))
 """
@@ -45,17 +46,20 @@ LIGHT = [PIDS.index(pid) for pid in (-3, -2, -1, 21, 1, 2, 3, 4)]
 
 
 def against_lhapdf(source: str) -> None:
-    """Load every member and evaluate every flavour at 10⁴ points; LHAPDF by its fastest call."""
+    """Load every member and evaluate every flavour at 10⁴ points; LHAPDF by its fastest call.
+
+    Times are CPU seconds, so our second thread earns no credit.
+    """
     info, _ = find_set(source)
     for file in info.parent.iterdir():
         file.read_bytes()  # Both start from the operating system's cache.
     rng = np.random.default_rng(1)
     x, q = 10 ** rng.uniform(-8, 0, 10_000), 10 ** rng.uniform(0.3, 4, 10_000)
-    start = time.perf_counter()
+    start = time.process_time()
     ensemble = load_set(source)
-    loaded = time.perf_counter()
+    loaded = time.process_time()
     ours = ensemble.xf(x, q)
-    seconds = loaded - start, time.perf_counter() - loaded
+    seconds = loaded - start, time.process_time() - loaded
 
     pids = ensemble.grid.pids
     with tempfile.TemporaryDirectory() as folder:
@@ -69,7 +73,7 @@ def against_lhapdf(source: str) -> None:
     gap = abs(ours[:, [PIDS.index(pid) for pid in pids]] - theirs) / np.maximum(abs(theirs), 1e-6)
     print(f"{len(ensemble)} members, {len(pids)} flavours, {len(x)} points")
     for name, (load, evaluate) in (("partonfit", seconds), ("LHAPDF", peer)):
-        print(f"{name:10} load {load:.2f} s, evaluate {evaluate:.2f} s")
+        print(f"{name:10} load {load:.2f} s, evaluate {evaluate:.2f} s of CPU")
     print(f"{sum(peer) / sum(seconds):.1f} times as fast; largest relative gap {gap.max():.0e}")
 
 
@@ -91,9 +95,9 @@ def hessian(source: str) -> None:
 
 def compression(source: str) -> None:
     full = load_set(source)
-    start = time.perf_counter()
-    small = compress(full, 100)
-    print(f"{len(full) - 1} replicas to 100 in {time.perf_counter() - start:.1f} s")
+    size, start = (len(full) - 1) // 10, time.perf_counter()
+    small = compress(full, size)
+    print(f"{len(full) - 1} replicas to {size} in {time.perf_counter() - start:.1f} s")
     whole, kept = (np.hstack([data_region(e, q)[1:] for q in (2, 50)]) for e in (full, small))
     mean, error, correlation = whole.mean(axis=0), whole.std(axis=0, ddof=1), np.corrcoef(whole.T)
 
@@ -106,7 +110,7 @@ def compression(source: str) -> None:
         return [np.sqrt(np.mean(gap**2)) for gap in gaps]
 
     rng = np.random.default_rng(1)
-    random = np.array([misses(whole[rng.permutation(len(whole))[:100]]) for _ in range(1000)])
+    random = np.array([misses(whole[rng.permutation(len(whole))[:size]]) for _ in range(1000)])
     for name, ours, others in zip(
         ("mean/σ", "error", "correlation"), misses(kept), random.T, strict=True
     ):
@@ -124,14 +128,15 @@ def pages(source: str) -> None:
             (["report", run], run),
             (["compare", run, source, "-o", both], both),
         ):
-            start = time.perf_counter()
+            start, before = time.perf_counter(), resource.getrusage(resource.RUSAGE_CHILDREN)
             program = [sys.executable, "-c", "from partonfit.cli import main; main()"]
             subprocess.run([*program, *arguments], check=True, capture_output=True)
             seconds = time.perf_counter() - start
-            peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+            usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+            cpu = usage.ru_utime + usage.ru_stime - before.ru_utime - before.ru_stime
             print(
-                f"{arguments[0]:8} {seconds:.1f} s, "
-                f"{peak / (1e9 if sys.platform == 'darwin' else 1e6):.2f} GB, "
+                f"{arguments[0]:8} {seconds:.1f} s, {cpu:.1f} s of CPU, "
+                f"{usage.ru_maxrss / (1e9 if sys.platform == 'darwin' else 1e6):.2f} GB, "
                 f"{len(list(out.glob('figures/*.svg')))} figures, "
                 f"page {(out / 'report.html').stat().st_size / 1e6:.1f} MB"
             )

@@ -3,11 +3,13 @@
 import functools
 import io
 import re
+from itertools import pairwise
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 _POWERS = 10.0 ** np.arange(-128, 128)
+_PIECE = 2**18  # Bytes read at a time, few enough to stay in the processor's cache.
 _FIRST = re.compile(rb"\s+-?\d\.(\d{1,14})([eE])")
 
 
@@ -39,7 +41,13 @@ def format_rows(rows: np.ndarray) -> bytes:
 
 
 def parse_rows(text: bytes) -> np.ndarray:
-    """Return the numbers in `text`, which starts with white space, as one flat array."""
+    """Return the numbers in `text`, which starts with a newline, as one flat array."""
+    starts = [0, *(text.rfind(b"\n", 0, end) for end in range(_PIECE, len(text), _PIECE))]
+    pieces = (text[start:end] for start, end in pairwise([*starts, len(text)]))
+    return np.concatenate([_parse_piece(piece) for piece in pieces])
+
+
+def _parse_piece(text: bytes) -> np.ndarray:
     if (uniform := _parse_uniform(text)) is not None:
         return uniform
     return np.loadtxt(io.BytesIO(text), ndmin=2).ravel() if text.strip() else np.empty(0)
