@@ -10,7 +10,7 @@ from partonfit.cache import cache_dir
 jax.config.update("jax_enable_x64", True)
 # NVIDIA GPUs would otherwise multiply float32 with a 10-bit mantissa.
 jax.config.update("jax_default_matmul_precision", "highest")
-if jax.config.jax_compilation_cache_dir is None:
+if jax.config.values["jax_compilation_cache_dir"] is None:
     jax.config.update("jax_compilation_cache_dir", str(cache_dir() / "compiled"))
 # A full disk is reported once, by the first file that matters.
 warnings.filterwarnings("ignore", "Error writing persistent compilation cache")

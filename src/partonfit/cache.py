@@ -33,7 +33,7 @@ def _content(value: object) -> bytes:
                 return hashlib.file_digest(file, "sha256").digest()
         case np.ndarray():
             head = repr((value.dtype.str, value.shape)).encode()
-            return head + hashlib.sha256(np.ascontiguousarray(value).ravel().view("u1")).digest()
+            return head + hashlib.sha256(value.tobytes()).digest()
         case BaseModel():
             return value.model_dump_json().encode()
         case Mapping():

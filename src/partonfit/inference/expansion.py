@@ -14,7 +14,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from numpy.typing import DTypeLike
 from scipy.linalg import block_diag
 
 from partonfit.inference import sensitivity
@@ -88,13 +87,13 @@ class Expander(eqx.Module):
         likelihood: Likelihood,
         layout: Layout,
         coordinates: Coordinates,
-        dtype: DTypeLike,
+        dtype: type,
         rank: int,
     ) -> "Expander":
         smooth = Predictor.of(layout.tables, coordinates, dtype)
         tables = [constraint.table for constraint in linear_first(likelihood.constraints)]
         flat = design_matrix([table for table in tables if is_linear(table)], coordinates)
-        probes = sensitivity.probes(coordinates, 5).astype(dtype)
+        probes: np.ndarray = sensitivity.probes(coordinates, 5).astype(dtype)
         directions = duals = np.zeros((coordinates.size, 0))
         if rank:
             jacobians = [layout.design[:, : coordinates.size].copy() for _ in probes]

@@ -11,7 +11,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from numpy.typing import DTypeLike
 
 import partonfit.accelerator  # noqa: F401
 from partonfit.qcd.xgrid import XGrid, lambert_grid
@@ -53,9 +52,7 @@ class Coordinates:
         weights = self.span[kernel.flavours].T @ kernel.weights @ self.at(kernel.x)
         return weights.reshape(len(weights), self.size)
 
-    def quadratic(
-        self, terms: Sequence[Kernel], dtype: DTypeLike
-    ) -> Iterator[tuple[int, np.ndarray]]:
+    def quadratic(self, terms: Sequence[Kernel], dtype: type) -> Iterator[tuple[int, np.ndarray]]:
         """For each bin of a sum of kernels, yield the first node and the Hessian from there on."""
         at = [self.at(kernel.x) for kernel in terms]
 
@@ -119,7 +116,7 @@ class Predictor(eqx.Module):
 
     @classmethod
     def of(
-        cls, tables: Sequence[FKTable], coordinates: Coordinates, dtype: DTypeLike = np.float64
+        cls, tables: Sequence[FKTable], coordinates: Coordinates, dtype: type = np.float64
     ) -> "Predictor":
         rows: dict[int, list[np.ndarray]] = defaultdict(list)  # The linear rows are under -1.
 
@@ -136,7 +133,8 @@ class Predictor(eqx.Module):
                 rows[start].append(row)
             return np.broadcast_to(places, (ndata, 2))
 
-        places, points = defaultdict(list), defaultdict(list)
+        places = defaultdict(list)
+        points: dict[str, list[int]] = defaultdict(list)
         ends = np.cumsum([table.ndata for table in tables], dtype=int)
         for table, end in zip(tables, ends, strict=True):
             operation, arguments = _summed(table)

@@ -37,7 +37,7 @@ class ReplicaFit:
     likelihood: Likelihood
     sampler: Sampler
     seed: int
-    store: Store = field(default_factory=dict)
+    store: Store = field(default_factory=dict[str, Arrays])
     reducer: Reducer | None = None
     """To fit other points than the trainer's own."""
     supply: Supply | None = None

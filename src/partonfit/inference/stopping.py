@@ -7,7 +7,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from numpy.typing import DTypeLike
 
 from partonfit.inference.likelihood import Constraint
 from partonfit.inference.settings import Multiplier, ReplicaSettings
@@ -59,7 +58,7 @@ class Schedule(NamedTuple):
 
     @classmethod
     def of(
-        cls, settings: ReplicaSettings, constraints: Sequence[Constraint], dtype: DTypeLike
+        cls, settings: ReplicaSettings, constraints: Sequence[Constraint], dtype: type
     ) -> "Schedule":
         rules = [settings.positivity if c.positive else settings.integrability for c in constraints]
         rates = [

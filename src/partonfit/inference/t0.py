@@ -43,7 +43,7 @@ def iterate_t0(likelihood: Likelihood, fitted_charm: bool) -> Arrays:
             t0 = found["t0"]
             previous, current = current, replace(likelihood, t0=t0)
             advance(1)
-            old, new = previous.chi2(t0), current.chi2(t0)
+            old, new = float(previous.chi2(t0)), float(current.chi2(t0))
             if previous.t0 is not None and abs(new - old) <= STABLE * max(new, likelihood.ndata):
                 return found
     warn(f"t0 still moved after {MAX_ITERATIONS} quick fits. Name a PDF set as the card's t0.")

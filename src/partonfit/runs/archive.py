@@ -12,7 +12,8 @@ from partonfit.data import Measurement
 
 def pack_measurements(measurements: Sequence[Measurement]) -> Arrays:
     """Return everything but the recipe of each dataset's tables."""
-    arrays, labels = {}, []
+    arrays: Arrays = {}
+    labels = []
     for i, m in enumerate(measurements):
         values = {f.name: getattr(m, f.name) for f in fields(m)}
         values |= {"kinematics": list(m.kinematics), "recipe": None}

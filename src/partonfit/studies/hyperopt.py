@@ -5,7 +5,6 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -274,7 +273,7 @@ def run_scan(
         try:
             trials = []
             with progress.task("Scoring trials", len(named) + settings.trials) as advance:
-                for trial in _trials(named, settings, partial(pool.submit, evaluate)):
+                for trial in _trials(named, settings, lambda *task: pool.submit(evaluate, *task)):
                     trials.append(trial)
                     advance(1)
             winner, finals = _ranked(trials)[0], []
