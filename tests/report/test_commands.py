@@ -17,7 +17,9 @@ from toy_pdfs import toy
 
 import partonfit
 from partonfit.cli import main
+from partonfit.data import load_data
 from partonfit.errors import PartonfitError, PartonfitWarning
+from partonfit.inference.likelihood import Likelihood
 from partonfit.pdfs.uncertainty import ErrorRule
 from partonfit.report.comparison import Compared, card_differences
 from partonfit.report.page import Table
@@ -169,7 +171,7 @@ def test_reweighting_uses_each_replicas_chi2(run, tmp_path):
     with pytest.warns(PartonfitWarning) as caught:
         result = partonfit.reweight(run.folder, card)
     assert re.search("count twice.*too few", " ".join(str(w.message) for w in caught))
-    data = run.likelihood().subset([13])[0]
+    data = Likelihood(load_data(card.data))
     members = partonfit.predict(card, run.folder).members
     chi2 = replace(data, t0=members[0]).chi2(members[1:])
     np.testing.assert_allclose(np.log(result.weights / result.weights[0]), (chi2[0] - chi2) / 2)
