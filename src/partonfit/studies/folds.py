@@ -15,6 +15,7 @@ from partonfit.inference.selection import Judge
 from partonfit.inference.settings import ReplicaSettings
 from partonfit.inference.splits import Split, split_for
 from partonfit.inference.trainer import Job, Trained, Trainer
+from partonfit.machine import serial_blas
 from partonfit.models.base import stack
 from partonfit.models.neural import NeuralModel
 from partonfit.models.settings import NeuralSettings
@@ -68,6 +69,7 @@ class Folds:
         return self._splits[key]
 
 
+@serial_blas()
 def score_trial(folds: Folds, network: NeuralSettings, method: ReplicaSettings) -> Arrays:
     """Train every fold's replicas in shared batches, and score them.
 
