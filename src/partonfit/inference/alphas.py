@@ -12,7 +12,14 @@ import numpy as np
 
 from partonfit import progress
 from partonfit.errors import PartonfitError, warn
-from partonfit.inference.likelihood import Likelihood, XfAt, nodes_of, predict, predict_at_nodes
+from partonfit.inference.likelihood import (
+    Likelihood,
+    XfAt,
+    nodes_of,
+    predict,
+    predict_at_nodes,
+    read_from,
+)
 from partonfit.inference.outcome import Store
 from partonfit.inference.settings import ReplicaSettings
 from partonfit.inference.trainer import Trained, Trainer
@@ -81,7 +88,7 @@ def _pilots(model: Model, likelihood: Likelihood, settings: ReplicaSettings, see
         chi2 = likelihood.chi2(predict(likelihood.tables, lambda _: xf))
     if not np.isfinite(chi2[better := np.argsort(chi2)[: _PILOTS // 2]]).all():
         raise PartonfitError("The pilot fits of αs diverged. Check that the card fits at fixed αs.")
-    return lambda nodes: xf[better][..., np.searchsorted(x, nodes)]
+    return read_from(x, xf[better])
 
 
 def centred(

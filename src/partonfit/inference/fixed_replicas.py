@@ -58,9 +58,7 @@ def fit_fixed_replicas(
 ) -> Outcome:
     """Fit replicas, in their order, until `settings.n` pass the vetoes."""
     likelihood = squares.likelihood
-    sampler = Sampler(
-        likelihood.measurements, sampling, likelihood.t0, likelihood.theory_covariance
-    )
+    sampler = likelihood.sampler(sampling)
     best, _ = best_fit(squares, LANES, seed, store)
     fitted: list[Arrays] = []
     verdicts: list[Verdict] = []

@@ -11,7 +11,6 @@ import jax
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import nnls
-from threadpoolctl import threadpool_limits
 
 from partonfit import progress
 from partonfit.errors import PartonfitError, warn
@@ -19,6 +18,7 @@ from partonfit.inference.objective import slopes_at
 from partonfit.inference.outcome import Store
 from partonfit.inference.splits import generator
 from partonfit.inference.squares import LANES, Squares
+from partonfit.machine import serial_blas
 from partonfit.models.base import take
 from partonfit.models.fixed import scattered
 
@@ -170,7 +170,7 @@ def best_fit(
         tasks = [(k, point, squares.likelihood.central) for k, point in enumerate(points)]
         minima: dict[int, Minimum] = {}
         losses: list[float] = []
-        with threadpool_limits(1), progress.task("Minimising", starts) as advance:
+        with serial_blas(), progress.task("Minimising", starts) as advance:
             for k, minimum in minimise(squares, tasks, losses):
                 minima[k] = minimum
                 losses.append(minimum.loss)

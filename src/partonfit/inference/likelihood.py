@@ -32,6 +32,11 @@ def nodes_of(tables: Iterable[FKTable]) -> np.ndarray:
     return np.concatenate([np.zeros(0), *(k.x for table in every for k in table.operands)])
 
 
+def read_from(x: np.ndarray, xf: np.ndarray) -> XfAt:
+    """Serve xf[member, 14, x] at any of its own ascending nodes `x`."""
+    return lambda nodes: xf[..., np.searchsorted(x, nodes)]
+
+
 def predict(tables: Sequence[FKTable], xf_at: XfAt, alphas: np.ndarray | None = None) -> np.ndarray:
     """Return [member, point] from the full tables, in float64. `xf_at` is called once.
 
@@ -41,7 +46,7 @@ def predict(tables: Sequence[FKTable], xf_at: XfAt, alphas: np.ndarray | None = 
         return np.einsum("mk,kmp->mp", scan.weights(alphas), predict_at_nodes(tables, xf_at))
     x = np.unique(nodes_of(tables))
     xf = xf_at(x)
-    parts = [table.predict(lambda nodes: xf[..., np.searchsorted(x, nodes)]) for table in tables]
+    parts = [table.predict(read_from(x, xf)) for table in tables]
     return np.concatenate([np.zeros((len(xf), 0)), *parts], axis=1)
 
 
@@ -51,7 +56,7 @@ def predict_at_nodes(tables: Sequence[FKTable], xf_at: XfAt) -> np.ndarray:
     assert scan is not None
     xf = xf_at(x)
     by_node = ([at_node(table, node) for table in tables] for node in range(len(scan.nodes)))
-    return np.array([predict(own, lambda at: xf[..., np.searchsorted(x, at)]) for own in by_node])
+    return np.array([predict(own, read_from(x, xf)) for own in by_node])
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +94,10 @@ class Likelihood:
         if self.free is not None:
             extra = np.outer(self.free, self.free) + (0 if extra is None else extra)
         return data.blocks(self.measurements, self.t0, extra)
+
+    def sampler(self, settings: data.SamplingSettings) -> data.Sampler:
+        """Return the source of pseudodata for this likelihood."""
+        return data.Sampler(self.measurements, settings, self.t0, self.theory_covariance)
 
     def whiten(self, residuals: np.ndarray) -> np.ndarray:
         """Return L⁻¹ r for r[point, ...], where C = L Lᵀ."""

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 from scipy.special import logsumexp
-from threadpoolctl import threadpool_limits
 
 from partonfit import progress
 from partonfit.cache import Arrays
@@ -19,7 +18,7 @@ from partonfit.inference.posterior import SAMPLES, posterior_outcome
 from partonfit.inference.settings import NestedSettings
 from partonfit.inference.splits import generator
 from partonfit.inference.squares import LANES, Squares
-from partonfit.machine import cores
+from partonfit.machine import cores, serial_blas
 
 _LEFT_OVER = 0.01
 """A run ends when its live points hold this share of the evidence found."""
@@ -106,7 +105,7 @@ def sample(squares: Squares, settings: NestedSettings, seed: int, store: Store) 
         return joined([*pieces, points(state.particles, [])])
 
     with (
-        threadpool_limits(1),
+        serial_blas(),
         progress.task("Sampling") as advance,
         ThreadPoolExecutor(cores()) as pool,
     ):

@@ -187,9 +187,7 @@ def fit_replicas(
     supply: Supply | None = None,
 ) -> Outcome:
     """Return `settings.n` members."""
-    sampler = Sampler(
-        likelihood.measurements, sampling, likelihood.t0, likelihood.theory_covariance
-    )
+    sampler = likelihood.sampler(sampling)
     fit = ReplicaFit(likelihood, sampler, seed, store, supply=supply)
     complete(
         Trainer(model, likelihood, settings), Judge(model, likelihood, settings), settings, [fit]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from partonfit.inference.likelihood import Likelihood, nodes_of, predict
+from partonfit.inference.likelihood import Likelihood, nodes_of, predict, read_from
 from partonfit.inference.settings import ReplicaSettings, Vetoes
 from partonfit.inference.stopping import growth, positivity_terms
 from partonfit.inference.trainer import Trained
@@ -45,9 +45,7 @@ class Judge:
 
     def _judge(self, replicas: Sequence[Trained], likelihood: Likelihood) -> list[Verdict]:
         xf = self._tabulated(stack([replica.parameters for replica in replicas]))
-
-        def xf_at(x: np.ndarray) -> np.ndarray:
-            return xf[..., np.searchsorted(self._x, x)]
+        xf_at = read_from(self._x, xf)
 
         predictions = predict(likelihood.tables, xf_at)
         chi2 = likelihood.chi2(predictions) / likelihood.ndata

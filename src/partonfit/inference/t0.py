@@ -7,7 +7,7 @@ import numpy as np
 from partonfit import progress
 from partonfit.cache import Arrays
 from partonfit.errors import PartonfitError, warn
-from partonfit.inference.likelihood import Likelihood, nodes_of, predict
+from partonfit.inference.likelihood import Likelihood, nodes_of, predict, read_from
 from partonfit.inference.settings import ReplicaSettings
 from partonfit.inference.trainer import Trained, Trainer
 from partonfit.models.base import stack
@@ -52,7 +52,7 @@ def iterate_t0(likelihood: Likelihood, fitted_charm: bool) -> Arrays:
 
 def _typical(likelihood: Likelihood, x: np.ndarray, xf: np.ndarray) -> Arrays:
     """Return the median prediction, and the mean xf of the half with the lower χ²."""
-    predictions = predict(likelihood.tables, lambda nodes: xf[..., np.searchsorted(x, nodes)])
+    predictions = predict(likelihood.tables, read_from(x, xf))
     finite = np.isfinite(predictions).all(axis=1)
     if not finite.any():
         raise PartonfitError("The quick fits for t0 diverged. Name a PDF set as the card's t0.")

@@ -16,7 +16,7 @@ from partonfit.data.covariances import pivoted_root
 from partonfit.errors import PartonfitError
 from partonfit.files import save_arrays
 from partonfit.inference.alphas import centred
-from partonfit.inference.likelihood import Likelihood, nodes_of, predict
+from partonfit.inference.likelihood import Likelihood, nodes_of, predict, read_from
 from partonfit.inference.outcome import Outcome, Store
 from partonfit.inference.settings import ReplicaSettings
 from partonfit.machine import serial_blas
@@ -194,9 +194,7 @@ def _save(
     x = np.unique(np.concatenate([nodes_of(likelihood.all_tables), EXPORT_GRID.nodes]))
     with serial_blas():
         xf = outcome.xf_at(x)
-
-    def xf_at(nodes: np.ndarray) -> np.ndarray:
-        return xf[..., np.searchsorted(x, nodes)]
+    xf_at = read_from(x, xf)
 
     if likelihood.free is not None:
         likelihood = replace(likelihood, free=None)

@@ -10,7 +10,6 @@ import numpy as np
 from partonfit import progress
 from partonfit.cache import Arrays
 from partonfit.cards import Card
-from partonfit.data import Sampler
 from partonfit.errors import PartonfitError
 from partonfit.inference.fixed_replicas import solve_numbers
 from partonfit.inference.likelihood import Likelihood
@@ -38,9 +37,7 @@ class Bench:
     def fit(self, numbers: Sequence[int], store: Store) -> None:
         """Put the numbered replicas into the store, unless they are there."""
         card, likelihood = self.card, self.likelihood
-        sampler = Sampler(
-            likelihood.measurements, card.sampling, likelihood.t0, likelihood.theory_covariance
-        )
+        sampler = likelihood.sampler(card.sampling)
         if isinstance(tool := self._tool, Squares):
             solve_numbers(tool, sampler, card.seed, numbers, store)
         else:

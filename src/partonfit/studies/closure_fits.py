@@ -8,8 +8,7 @@ import numpy as np
 
 from partonfit.cache import Arrays
 from partonfit.cards import Card
-from partonfit.data import Sampler
-from partonfit.inference.likelihood import Likelihood, nodes_of, predict
+from partonfit.inference.likelihood import Likelihood, nodes_of, predict, read_from
 from partonfit.inference.outcome import Outcome, with_mean
 from partonfit.inference.replicas import ReplicaFit, complete, outcome_of
 from partonfit.inference.selection import Judge
@@ -80,7 +79,7 @@ def fit_group(setup: Setup, data: np.ndarray, seeds: Sequence[int]) -> list[Arra
         return [_record(setup, o, Parameters(o.arrays["parameters"])) for o in outcomes]
 
     fits = [
-        ReplicaFit(own, Sampler(own.measurements, card.sampling, own.t0, own.theory_covariance), k)
+        ReplicaFit(own, own.sampler(card.sampling), k)
         for own, k in zip(likelihoods, seeds, strict=True)
     ]
     complete(*setup.training, setup.replicas, fits)
@@ -97,9 +96,7 @@ def _record(setup: Setup, outcome: Outcome, parameters: Parameters) -> Arrays:
     xf = setup.tabulated(parameters)
     if outcome.rule.kind == "replicas":
         xf = with_mean(xf[1:])
-
-    def xf_at(x: np.ndarray) -> np.ndarray:
-        return xf[..., np.searchsorted(setup.x, x)]
+    xf_at = read_from(setup.x, xf)
 
     record = {
         "predictions": predict(setup.tables, xf_at, outcome.arrays.get("alphas")),

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from partonfit.cache import Arrays
-from partonfit.data import Measurement, Sampler, SamplingSettings
+from partonfit.data import Measurement, SamplingSettings
 from partonfit.inference.forms import Reducer
-from partonfit.inference.likelihood import Likelihood, nodes_of, predict
+from partonfit.inference.likelihood import Likelihood, nodes_of, predict, read_from
 from partonfit.inference.selection import Judge
 from partonfit.inference.settings import ReplicaSettings
 from partonfit.inference.splits import Split, split_for
@@ -79,9 +79,7 @@ def score_trial(folds: Folds, network: NeuralSettings, method: ReplicaSettings) 
     likelihood, n = folds.likelihood, folds.replicas
     model = NeuralModel(network, nodes_of(likelihood.all_tables))
     trainer, judge = Trainer(model, likelihood, method), Judge(model, likelihood, method)
-    sampler = Sampler(
-        likelihood.measurements, folds.sampling, likelihood.t0, likelihood.theory_covariance
-    )
+    sampler = likelihood.sampler(folds.sampling)
     parts = [folds.fitted(k, method) for k in range(len(folds.partitions))]
     reducers = [Reducer(trainer.layout, split) for split, _, _ in parts]
 
@@ -102,9 +100,7 @@ def score_trial(folds: Folds, network: NeuralSettings, method: ReplicaSettings) 
 
     def scores(k: int) -> np.ndarray:
         best = np.lexsort((watched[k], vetoes[k] != ""))[: int(np.ceil(folds.keep * n))]
-
-        def xf_at(nodes: np.ndarray) -> np.ndarray:
-            return xf[k * n : (k + 1) * n, :, np.searchsorted(x, nodes)]
+        xf_at = read_from(x, xf[k * n : (k + 1) * n])
 
         fitted, scored = parts[k][1], folds.partitions[k].scored
         central = predict(fitted.tables, xf_at)[best].mean(axis=0)
