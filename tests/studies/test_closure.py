@@ -12,9 +12,11 @@ from partonfit import PartonfitError, PartonfitWarning, dump_card, load_card
 from partonfit.cli import main
 from partonfit.data import Sampler, covariance
 from partonfit.inference.likelihood import Likelihood
+from partonfit.pdfs.uncertainty import ErrorRule
 from partonfit.report import closure as report
 from partonfit.studies import closure_fits
 from partonfit.studies.closure import run_closure
+from partonfit.studies.closure_analysis import scaled
 from partonfit.studies.pseudodata import draw, ideal, with_data
 
 CHEBYSHEV = {"model": {"kind": "chebyshev"}}
@@ -39,6 +41,13 @@ def assert_faithful(study):
     for space in study.summary["spaces"].values():
         assert abs(space["bias_variance_ratio"] - 1) < 3 * space["bias_variance_ratio_error"] < 0.4
         assert abs(space["xi_1sigma"] - 0.683) < 3 * space["xi_1sigma_error"] < 0.25
+
+
+def test_hessian_fits_may_differ_in_their_number_of_pairs():
+    rule, fits = ErrorRule("hessian"), [np.array([1, 4, -2, 5, -3]), np.array([7, 9, 5])]
+    members = scaled(fits, rule, 0.5)
+    assert members[:, 0].tolist() == [1, 7]
+    assert [rule.error(fit) for fit in members] == pytest.approx([2.5, 1])
 
 
 def test_level_0_data_are_the_truth_and_not_t0():

@@ -48,9 +48,15 @@ class Analysis:
 
 
 def scaled(values: Sequence[np.ndarray], rule: ErrorRule, factor: float) -> np.ndarray:
-    """Return [fit, member, ...] with every fit's errors multiplied by `factor`."""
+    """Return [fit, member, ...] with every fit's errors multiplied by `factor`.
+
+    A Hessian fit with a parameter at the end of its range lacks a pair. That pair has no width.
+    """
     central = np.array([rule.central(own) for own in values])[:, None]
-    return central + factor * (np.array(values, float) - central)
+    members = np.repeat(central, max(map(len, values)), axis=1)
+    for row, own in zip(members, values, strict=True):
+        row[: len(own)] = own
+    return central + factor * (members - central)
 
 
 def analyse(
@@ -63,7 +69,7 @@ def analyse(
     judged: bool,
 ) -> Analysis:
     """`stated` has the covariance that the experiments state. Verdicts need `judged`."""
-    bootstrap = Bootstrap(rule, len(fits), len(fits[0]["predictions"]) - 1)
+    bootstrap = Bootstrap(rule, len(fits), max(len(fit["predictions"]) for fit in fits) - 1)
 
     def members(values: Sequence[np.ndarray]) -> np.ndarray:
         return scaled(values, rule, settings.band_scale)
