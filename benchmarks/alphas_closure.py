@@ -15,8 +15,8 @@ import numpy as np
 from partonfit import load_card
 from partonfit.studies.closure import run_closure
 
-NETWORK = "dis", {"closure.truth": "NNPDF40_nnlo_as_01180", "closure.fits": 12, "method.n": 8}
-HESSIAN = "dis-chebyshev", {"closure.truth": {}, "closure.fits": 25, "method.starts": 1}
+NETWORK = "dis", {"closure.truth": "NNPDF40_nnlo_as_01180", "closure.fits": 40, "method.n": 10}
+HESSIAN = "dis-chebyshev", {"closure.truth": {}, "closure.fits": 100, "method.starts": 1}
 TESTS = {
     f"{kind}-{alphas}" + "-positive" * positive: (
         preset,

@@ -11,13 +11,14 @@ from hypothesis import strategies as st
 from scipy.optimize import least_squares, minimize_scalar
 
 from partonfit.data import SamplingSettings
-from partonfit.inference.alphas import best_alphas, centred, expanded
+from partonfit.inference.alphas import best_alphas, centred, expanded, profiled
 from partonfit.inference.fixed_replicas import fit_fixed_replicas
 from partonfit.inference.hessian import fit_hessian
 from partonfit.inference.likelihood import predict
-from partonfit.inference.replicas import fit_replicas
+from partonfit.inference.replicas import ReplicaFit, Workshop, alphas_name, fit_replicas
 from partonfit.inference.settings import HessianSettings, NestedSettings, ReplicaSettings
 from partonfit.inference.squares import Squares
+from partonfit.models.base import stack
 from partonfit.models.neural import NeuralModel
 from partonfit.models.settings import NeuralSettings
 from partonfit.theory.alphas_scan import Scan, ScannedTable
@@ -127,25 +128,73 @@ def test_a_free_direction_is_the_minimum_over_alphas():
     found = best_alphas(likelihood, toy_fits.truth, plain.central)
     assert found[0] == pytest.approx(best.x, abs=1e-7)
     for centre in best.x + np.array([-0.002, 0.002]):
-        near = expanded(likelihood, centre, (at(centre + 1e-6) - at(centre - 1e-6)) / 2e-6)
+        slope = (at(centre + 1e-6) - at(centre - 1e-6)) / 2e-6
+        near = profiled(expanded(likelihood, centre, slope))
         assert plain.chi2(at(centre)) > best.fun + 5
         assert near.chi2(predict(near.tables, toy_fits.truth)[0]) == pytest.approx(
             best.fun, abs=0.1
         )
 
 
-@pytest.mark.slow
-def test_networks_forget_where_the_search_began():
-    model = NeuralModel(NeuralSettings(hidden=(8, 6)))
-    settings = ReplicaSettings(n=16, epochs=5000, patience=0.3, threshold_chi2=6)
-    found = []
-    for start in (0.108, 0.128):
-        plain = toy_fits.likelihood()
-        likelihood = centred(model, scanned(plain, replace(SCAN, start=start)), settings, 1, {})
-        outcome = fit_replicas(model, likelihood, settings, SamplingSettings(), 1, {})
-        found.append(outcome.arrays["alphas"])
-    error = found[0][1:].std()
+NETWORK = NeuralModel(NeuralSettings(hidden=(8, 6)))
+TRAINING = ReplicaSettings(n=16, epochs=5000, patience=0.3, threshold_chi2=6)
+
+
+def fit_network(start, store):
+    likelihood = scanned(toy_fits.likelihood(), replace(SCAN, start=start))
+    likelihood = centred(NETWORK, likelihood, TRAINING, 1, store)
+    return fit_replicas(NETWORK, likelihood, TRAINING, SamplingSettings(), 1, store).arrays
+
+
+@pytest.fixture(scope="module")
+def store():
+    store = {}
+    fit_network(SCAN.low, store)
+    return store
+
+
+def test_a_member_is_trained_and_judged_at_its_own_alphas(store):
+    """Training sees the centre's tables and shifted data, and so the χ² of the exact tables."""
+    likelihood = centred(NETWORK, scanned(toy_fits.likelihood()), TRAINING, 1, store)
+    fit = ReplicaFit(likelihood, likelihood.sampler(SamplingSettings()), 1)
+    furthest = max(range(1, 17), key=lambda k: abs(store[alphas_name(k)]["shift"]).max())
+    fit.store[alphas_name(furthest)] = own = store[alphas_name(furthest)]
+    shop = Workshop(NETWORK, likelihood, TRAINING)
+    job = fit.member_job(shop.trainer, furthest)
+    assert job.alphas == own["alphas"]
+    (replica,) = shop.trainer.train_all([job])
+
+    def xf_at(x):
+        return NETWORK.tabulate(x)(stack([replica.parameters]))
+
+    tables = [exact(table, job.alphas) for table in toy_fits.likelihood().tables]
+    split = job.reducer.split
+    expected, trained, at_centre = (
+        split.chi2(job.mask, predict(own, xf_at)[0] - data)
+        for own, data in (
+            (tables, job.data),
+            (likelihood.tables, job.data - job.shift),
+            (likelihood.tables, job.data),
+        )
+    )
+    assert abs(trained - expected).max() < 0.1 * abs(at_centre - expected).max()
+    (verdict,) = shop.judge([replica], likelihood)
+    np.testing.assert_allclose(verdict.sides * split.counts(job.mask), expected, rtol=1e-4)
+
+
+def test_an_interrupted_fit_keeps_the_values_that_it_found(store, monkeypatch):
+    expected = fit_network(SCAN.low, store)
+    monkeypatch.delattr("partonfit.inference.alphas.Finder.found")
+    found = fit_network(SCAN.low, {k: v for k, v in store.items() if k.startswith("alphas")})
+    np.testing.assert_array_equal(found["replica_chi2"], expected["replica_chi2"])
+
+
+def test_networks_forget_where_the_search_began(store):
+    stores = store, {}
+    fit_network(SCAN.high, stores[1])
+    low, high = (np.array([s[alphas_name(k)]["alphas"] for k in range(1, 17)]) for s in stores)
+    error = low.std()
     assert error < 0.002
-    assert found[0][0] == pytest.approx(TRUE, abs=3 * error)
-    # The masks divide other modes, so the two ensembles are as good as independent.
-    assert found[0][0] == pytest.approx(found[1][0], abs=2 * error * np.sqrt(2 / settings.n))
+    assert low.mean() == pytest.approx(TRUE, abs=3 * error)
+    assert abs(low - high).max() < 0.5 * error
+    assert (low - high).std() < 0.2 * error

@@ -15,8 +15,8 @@ from partonfit.errors import PartonfitError
 from partonfit.inference import descent
 from partonfit.inference.likelihood import nodes_of, predict
 from partonfit.inference.optimizers import OPTIMIZERS
-from partonfit.inference.replicas import ReplicaFit, complete, fit_replicas, replica_name
-from partonfit.inference.selection import Judge, Verdict, vetoes
+from partonfit.inference.replicas import ReplicaFit, Workshop, complete, fit_replicas, replica_name
+from partonfit.inference.selection import Verdict, vetoes
 from partonfit.inference.settings import Multiplier, ReplicaSettings, Vetoes
 from partonfit.inference.splits import PointSplit
 from partonfit.inference.stopping import Best, Schedule, growth
@@ -135,13 +135,13 @@ def test_the_fit_finds_the_truth_within_the_tolerance_of_its_expansion(together)
     assert (PROBLEM.whiten(mean - PROBLEM.t0) ** 2).mean() < 0.5
 
 
-def test_a_nan_is_reported_and_replaced_and_spares_the_others(trainer, together):
+def test_a_nan_is_reported_and_replaced_and_spares_the_others(together):
     class Poisoned:
         def draw(self, seed, number):
             return SAMPLER.draw(seed, number) * (np.nan if number == 2 else 1)
 
     fit = ReplicaFit(PROBLEM, Poisoned(), 1)
-    complete(trainer, Judge(MODEL, PROBLEM, SETTINGS), SETTINGS, [fit])
+    complete(Workshop(MODEL, PROBLEM, SETTINGS), [fit])
     assert fit.reasons[1] == "diverged"
     assert len(fit.members(4)) == 4
     for member in fit.members(4):

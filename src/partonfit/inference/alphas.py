@@ -1,9 +1,12 @@
-"""αs beside a network: it is profiled out of χ², so training never holds a value of it.
+"""αs beside a network: each replica's is found by a fit of its own, which does not stop early.
 
-Near a centre, a change of αs moves the predictions along one direction. With that direction free
-in the covariance, the χ² of every epoch is already at its minimum over αs. Pilot fits move the
-centre until it agrees with what they find. A trained replica then takes the αs that minimises its
-own χ² on the interpolated tables.
+A network that stops early has features of the data still to learn, and αs would stand in for them.
+So one fit runs on all points to the last epoch, and the member is then trained at the αs that it
+found.
+
+That fit never holds a value of αs. Near a centre, a change of αs moves the predictions along one
+direction. With that direction free in the covariance, the χ² of every epoch is already at its
+minimum over αs. Pilot fits move the centre until it agrees with what they find.
 """
 
 from dataclasses import replace
@@ -11,6 +14,7 @@ from dataclasses import replace
 import numpy as np
 
 from partonfit import progress
+from partonfit.cache import Arrays
 from partonfit.errors import PartonfitError, warn
 from partonfit.inference.likelihood import (
     Likelihood,
@@ -29,6 +33,7 @@ from partonfit.theory.alphas_scan import Scan, moved, scan_of
 
 MAX_ROUNDS = 8
 _PILOTS = 16
+_PILOT_EPOCHS = 4000
 _NEAR = 0.015
 """The centre is near enough once the pilots' αs is within this share of it."""
 _STEP = 1e-3
@@ -46,15 +51,22 @@ def _slope(at_nodes: np.ndarray, scan: Scan, alphas: float) -> np.ndarray:
 
 
 def expanded(likelihood: Likelihood, centre: float, slope: np.ndarray) -> Likelihood:
-    """Return the likelihood at αs = `centre`, in which predictions move freely along `slope`."""
-    scan = scan_of(likelihood.tables)
-    assert scan is not None
+    """Return the likelihood at αs = `centre`, where the predictions have this `slope`."""
     return replace(
         likelihood,
         tables=tuple(moved(table, centre) for table in likelihood.tables),
         constraints=tuple(replace(c, table=moved(c.table, centre)) for c in likelihood.constraints),
-        free=_PRIOR * (scan.high - scan.low) * slope,
+        alphas_slope=slope,
     )
+
+
+def profiled(likelihood: Likelihood) -> Likelihood:
+    """Return an `expanded` likelihood whose χ² is the minimum over αs. Draw no data from it."""
+    scan, theory = scan_of(likelihood.tables), likelihood.theory_covariance
+    assert scan is not None and likelihood.alphas_slope is not None
+    free = _PRIOR * (scan.high - scan.low) * likelihood.alphas_slope
+    covariance = np.outer(free, free) + (0 if theory is None else theory)
+    return replace(likelihood, theory_covariance=covariance)
 
 
 def best_alphas(likelihood: Likelihood, xf_at: XfAt, data: np.ndarray) -> np.ndarray:
@@ -62,7 +74,7 @@ def best_alphas(likelihood: Likelihood, xf_at: XfAt, data: np.ndarray) -> np.nda
     scan = scan_of(likelihood.tables)
     assert scan is not None
     residuals = predict_at_nodes(likelihood.tables, xf_at) - data
-    whitened = replace(likelihood, free=None).whiten(residuals.reshape(-1, likelihood.ndata).T)
+    whitened = likelihood.whiten(residuals.reshape(-1, likelihood.ndata).T)
     pulls = whitened.T.reshape(residuals.shape).swapaxes(0, 1)
     gram = pulls @ pulls.mT
     best, reach = np.full(len(gram), (scan.low + scan.high) / 2), (scan.high - scan.low) / 2
@@ -75,20 +87,40 @@ def best_alphas(likelihood: Likelihood, xf_at: XfAt, data: np.ndarray) -> np.nda
     return best
 
 
+class Finder:
+    """Finds the αs of replicas, on an `expanded` likelihood."""
+
+    def __init__(self, model: Model, likelihood: Likelihood, settings: ReplicaSettings) -> None:
+        whole = settings.model_copy(update={"split": "diagonal", "fraction": 1, "patience": 1})
+        self.trainer = Trainer(model, profiled(likelihood), whole)
+        self._likelihood = likelihood
+        self._x = np.unique(nodes_of(likelihood.tables))
+        self._tabulated = model.tabulate(self._x)
+
+    def xf_of(self, replicas: list[Trained]) -> XfAt:
+        return read_from(self._x, self._tabulated(stack([r.parameters for r in replicas])))
+
+    def found(self, replica: Trained) -> Arrays:
+        """Return `alphas`, NaN after a failed fit, and its `shift` of the predictions."""
+        if not replica.best_epoch:
+            return {"alphas": np.array(np.nan), "shift": np.full(len(replica.job.data), np.nan)}
+        xf_at, tables = self.xf_of([replica]), self._likelihood.tables
+        alphas = best_alphas(self._likelihood, xf_at, replica.job.data)
+        shift = predict(tables, xf_at, alphas) - predict(tables, xf_at)
+        return {"alphas": alphas[0], "shift": shift[0]}
+
+
 def _pilots(model: Model, likelihood: Likelihood, settings: ReplicaSettings, seed: int) -> XfAt:
     """Fit the data without noise, and return the better half's xf[replica, 14, x]."""
-    trainer = Trainer(model, likelihood, settings)
-    done: list[Trained] = []
+    short = settings.model_copy(update={"epochs": min(settings.epochs, _PILOT_EPOCHS)})
+    finder = Finder(model, likelihood, short)
     numbers = range(2**31, 2**31 + _PILOTS)  # No member has these.
-    trainer.train((trainer.job(seed, k, likelihood.central) for k in numbers), done.append)
-    done.sort(key=lambda replica: replica.job.number)
-    x = np.unique(nodes_of(likelihood.tables))
-    xf = model.tabulate(x)(stack([replica.parameters for replica in done]))
-    with np.errstate(all="ignore"):
-        chi2 = likelihood.chi2(predict(likelihood.tables, lambda _: xf))
+    trainer = finder.trainer
+    done = trainer.train_all(trainer.job(seed, k, likelihood.central) for k in numbers)
+    chi2 = np.array([replica.curve[-1, 1] for replica in done])
     if not np.isfinite(chi2[better := np.argsort(chi2)[: _PILOTS // 2]]).all():
         raise PartonfitError("The pilot fits of αs diverged. Check that the card fits at fixed αs.")
-    return read_from(x, xf[better])
+    return finder.xf_of([done[i] for i in better])
 
 
 def centred(

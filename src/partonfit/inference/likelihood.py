@@ -71,8 +71,8 @@ class Likelihood:
     """[point]: the predictions that multiplicative errors scale with, or None for the data."""
     theory_covariance: np.ndarray | None = None
     """[point, point]"""
-    free: np.ndarray | None = None
-    """[point]: a shift of the predictions that costs χ² only 1. No pseudodata move along it."""
+    alphas_slope: np.ndarray | None = None
+    """[point]: the predictions' derivative in αs, where a network's fit of αs has centred it."""
 
     @cached_property
     def central(self) -> np.ndarray:
@@ -90,10 +90,7 @@ class Likelihood:
     @cached_property
     def blocks(self) -> list[Block]:
         """The covariance, as mutually uncorrelated blocks."""
-        extra = self.theory_covariance
-        if self.free is not None:
-            extra = np.outer(self.free, self.free) + (0 if extra is None else extra)
-        return data.blocks(self.measurements, self.t0, extra)
+        return data.blocks(self.measurements, self.t0, self.theory_covariance)
 
     def sampler(self, settings: data.SamplingSettings) -> data.Sampler:
         """Return the source of pseudodata for this likelihood."""
@@ -123,7 +120,6 @@ class Likelihood:
             self.constraints,
             None if self.t0 is None else self.t0[points],
             None if theory is None else theory[np.ix_(points, points)],
-            None if self.free is None else self.free[points],
         )
         return part, points
 

@@ -2,8 +2,9 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import jax
 import numpy as np
@@ -12,8 +13,7 @@ from partonfit import progress
 from partonfit.cache import Arrays
 from partonfit.data import Sampler, SamplingSettings
 from partonfit.errors import PartonfitError
-from partonfit.inference.alphas import best_alphas
-from partonfit.inference.forms import Reducer
+from partonfit.inference.alphas import Finder
 from partonfit.inference.likelihood import Likelihood
 from partonfit.inference.outcome import Outcome, Store, Supply, with_mean
 from partonfit.inference.selection import Judge, Verdict, vetoes
@@ -30,6 +30,27 @@ _REMEDY = (
 )
 
 
+@dataclass(frozen=True, eq=False)
+class Workshop:
+    """What all fits of one model to one likelihood share, whatever their data's values."""
+
+    model: Model
+    likelihood: Likelihood
+    settings: ReplicaSettings
+
+    @cached_property
+    def trainer(self) -> Trainer:
+        return Trainer(self.model, self.likelihood, self.settings)
+
+    @cached_property
+    def judge(self) -> Judge:
+        return Judge(self.model, self.likelihood, self.settings)
+
+    @cached_property
+    def finder(self) -> Finder:
+        return Finder(self.model, self.likelihood, self.settings)
+
+
 @dataclass(eq=False)
 class ReplicaFit:
     """One ensemble in the making. Replica k depends on `seed` and k alone."""
@@ -38,8 +59,6 @@ class ReplicaFit:
     sampler: Sampler
     seed: int
     store: Store = field(default_factory=dict[str, Arrays])
-    reducer: Reducer | None = None
-    """To fit other points than the trainer's own."""
     supply: Supply | None = None
     trained: dict[int, Trained] = field(default_factory=dict)
     verdicts: list[Verdict] = field(default_factory=list)
@@ -48,7 +67,14 @@ class ReplicaFit:
     seconds: float = 0.0
 
     def job(self, trainer: Trainer, number: int) -> Job:
-        return trainer.job(self.seed, number, self.sampler.draw(self.seed, number), self.reducer)
+        return trainer.job(self.seed, number, self.sampler.draw(self.seed, number))
+
+    def member_job(self, trainer: Trainer, number: int) -> Job:
+        """Return the job at the replica's own αs, if one was found."""
+        job = self.job(trainer, number)
+        if own := self.store.get(alphas_name(number)):
+            return replace(job, alphas=float(own["alphas"]), shift=own["shift"])
+        return job
 
     def members(self, n: int) -> list[Trained]:
         """Return the first `n` replicas that have no veto."""
@@ -73,6 +99,11 @@ def replica_name(number: int) -> str:
     return f"replica_{number:05d}"
 
 
+def alphas_name(number: int) -> str:
+    """Name the αs that was found for a replica."""
+    return f"alphas_{number:05d}"
+
+
 def _to_arrays(replica: Trained, seconds: float) -> Arrays:
     leaves = jax.tree.leaves_with_path(replica.parameters)
     named = {jax.tree_util.keystr(path, simple=True, separator="."): leaf for path, leaf in leaves}
@@ -80,51 +111,77 @@ def _to_arrays(replica: Trained, seconds: float) -> Arrays:
         name: getattr(replica, name) for name in ("best_epoch", "epochs", "curve", "worst_error")
     }
     values = named | rest | {"data": replica.job.data, "mask": replica.job.mask, "seconds": seconds}
-    return {name: np.asarray(value) for name, value in values.items()}
+    values["alphas"] = replica.job.alphas
+    return {name: np.asarray(value) for name, value in values.items() if value is not None}
 
 
 def _from_arrays(job: Job, arrays: Arrays) -> Trained:
     parameters = jax.tree.map_with_path(
         lambda path, _: arrays[jax.tree_util.keystr(path, simple=True, separator=".")], job.start
     )
+    if "alphas" in arrays:
+        job = replace(job, alphas=float(arrays["alphas"]))
     epochs = int(arrays["best_epoch"]), int(arrays["epochs"])
     return Trained(job, parameters, *epochs, arrays["curve"], float(arrays["worst_error"]))
 
 
-def train_numbers(trainer: Trainer, wanted: Sequence[tuple[ReplicaFit, int]]) -> None:
-    """Train the numbered replicas of any fits, in shared batches, unless they are stored."""
-    missing = [(fit, k) for fit, k in wanted if not fit.recall(trainer, k)]
+Wanted = Sequence[tuple[ReplicaFit, int]]
+
+
+def _train(
+    description: str,
+    trainer: Trainer,
+    wanted: Wanted,
+    job_of: Callable[[ReplicaFit, Trainer, int], Job],
+    keep: Callable[[ReplicaFit, Trained], None],
+) -> None:
     owners: dict[Job, ReplicaFit] = {}
-    clock = time.perf_counter()
 
     def jobs() -> Iterator[Job]:
-        for fit, number in missing:
-            owners[job := fit.job(trainer, number)] = fit
+        for fit, number in wanted:
+            owners[job := job_of(fit, trainer, number)] = fit
             yield job
 
-    with progress.task("Training replicas", len(missing)) as advance:
+    with progress.task(description, len(wanted)) as advance:
 
         def finished(replica: Trained) -> None:
-            nonlocal clock
-            start, clock = clock, time.perf_counter()
-            owners.pop(replica.job).keep(replica, clock - start)
+            keep(owners.pop(replica.job), replica)
             advance(1)
 
         trainer.train(jobs(), finished)
 
 
-def complete(
-    trainer: Trainer, judge: Judge, settings: ReplicaSettings, fits: Sequence[ReplicaFit]
-) -> None:
-    """Train and replace replicas until every fit has its `settings.n` members."""
+def train_numbers(shop: Workshop, wanted: Wanted) -> None:
+    """Train the numbered replicas of any fits, in shared batches, unless they are stored."""
+    missing = [(fit, k) for fit, k in wanted if not fit.recall(shop.trainer, k)]
+    clock = time.perf_counter()
+
+    def keep_alphas(fit: ReplicaFit, replica: Trained) -> None:
+        fit.store[alphas_name(replica.job.number)] = shop.finder.found(replica)
+
+    def keep(fit: ReplicaFit, replica: Trained) -> None:
+        nonlocal clock
+        start, clock = clock, time.perf_counter()
+        fit.keep(replica, clock - start)
+
+    if shop.likelihood.alphas_slope is not None and (
+        unknown := [(fit, k) for fit, k in missing if not fit.store.get(alphas_name(k))]
+    ):
+        _train("Fitting αs", shop.finder.trainer, unknown, ReplicaFit.job, keep_alphas)
+    _train("Training replicas", shop.trainer, missing, ReplicaFit.member_job, keep)
+
+
+def complete(shop: Workshop, fits: Sequence[ReplicaFit]) -> None:
+    """Train and replace replicas until every fit has its `n` members."""
+    settings = shop.settings
     while short := {fit: k for fit in fits if (k := settings.n - len(fit.members(settings.n)))}:
         numbers = {f: range(len(f.verdicts) + 1, len(f.verdicts) + k + 1) for f, k in short.items()}
         for fit, wanted in numbers.items():
             if fit.supply:
                 fit.supply(wanted)
-        train_numbers(trainer, [(fit, k) for fit, wanted in numbers.items() for k in wanted])
+        train_numbers(shop, [(fit, k) for fit, wanted in numbers.items() for k in wanted])
         for fit, wanted in numbers.items():
-            fit.verdicts += judge([fit.trained[k] for k in wanted], fit.likelihood)
+            fit.verdicts += shop.judge([fit.trained[k] for k in wanted], fit.likelihood)
             fit.reasons = vetoes(fit.verdicts, settings.vetoes)
             refuse_if_hopeless(fit.reasons, settings.n, _REMEDY)
 
@@ -163,10 +220,8 @@ def outcome_of(fit: ReplicaFit, model: Model, n: int) -> Outcome:
         "replica_chi2": np.array([(*v.sides, v.chi2) for v in fit.verdicts]),
         "replica_curves": curves,
     }
-    if fit.likelihood.free is not None:
-        data = np.array([member.job.data for member in members])
-        alphas = best_alphas(fit.likelihood, lambda x: model.tabulate(x)(parameters), data)
-        arrays["alphas"] = with_mean(alphas)
+    if fit.likelihood.alphas_slope is not None:
+        arrays["alphas"] = with_mean(np.array([member.job.alphas for member in members]))
     summary = {
         "seconds": fit.seconds,
         "replica_epochs": sum(r.epochs for r in replicas),
@@ -189,7 +244,5 @@ def fit_replicas(
     """Return `settings.n` members."""
     sampler = likelihood.sampler(sampling)
     fit = ReplicaFit(likelihood, sampler, seed, store, supply=supply)
-    complete(
-        Trainer(model, likelihood, settings), Judge(model, likelihood, settings), settings, [fit]
-    )
+    complete(Workshop(model, likelihood, settings), [fit])
     return outcome_of(fit, model, settings.n)

@@ -47,7 +47,8 @@ class Judge:
         xf = self._tabulated(stack([replica.parameters for replica in replicas]))
         xf_at = read_from(self._x, xf)
 
-        predictions = predict(likelihood.tables, xf_at)
+        own = [replica.job.alphas for replica in replicas]
+        predictions = predict(likelihood.tables, xf_at, None if None in own else np.array(own))
         chi2 = likelihood.chi2(predictions) / likelihood.ndata
         arcs = statistics.arc_lengths(xf_at(statistics.ARC_X))
         tails = statistics.integrability(xf_at(statistics.INTEGRABILITY_X)).max(axis=1)
@@ -66,7 +67,9 @@ class Judge:
                 counts, counts, np.nan
             )
             watched = sides[1] if counts[1] else sides[0]
-            if not np.isfinite([chi2[i], watched, *arcs[i]]).all():
+            if job.alphas is not None and np.isnan(job.alphas):
+                failure = "no acceptable epoch in the fit of αs"
+            elif not np.isfinite([chi2[i], watched, *arcs[i]]).all():
                 failure = "diverged"
             elif not replica.best_epoch and not watched < settings.threshold_chi2:
                 failure = f"validation χ²/N never fell below {settings.threshold_chi2:g}"

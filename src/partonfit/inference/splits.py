@@ -114,10 +114,27 @@ class PointSplit(Split):
         ]
 
 
+class NoSplit(Split):
+    """Trains on everything."""
+
+    def mask(self, seed: int, replica: int) -> np.ndarray:
+        return self.used
+
+    def prepare(self, block: int, matrix: np.ndarray) -> np.ndarray:
+        factor = self.blocks[block].cholesky
+        return solve_triangular(factor, matrix, lower=True, check_finite=False)
+
+    def sides(self, block: int, mask: np.ndarray, prepared: np.ndarray) -> list[np.ndarray]:
+        return [prepared, prepared[:0]]
+
+
 def split_for(
     settings: ReplicaSettings, measurements: Sequence[Measurement], blocks: Sequence[Block]
 ) -> Split:
     """Return the split that the card asks for."""
     if settings.split == "points":
         return PointSplit(blocks, measurements, settings.fraction)
-    return ModeSplit(blocks, sum(m.ndata for m in measurements), settings.fraction)
+    ndata = sum(m.ndata for m in measurements)
+    if settings.fraction == 1:
+        return NoSplit(blocks, ndata)
+    return ModeSplit(blocks, ndata, settings.fraction)

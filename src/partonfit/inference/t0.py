@@ -9,7 +9,7 @@ from partonfit.cache import Arrays
 from partonfit.errors import PartonfitError, warn
 from partonfit.inference.likelihood import Likelihood, nodes_of, predict, read_from
 from partonfit.inference.settings import ReplicaSettings
-from partonfit.inference.trainer import Trained, Trainer
+from partonfit.inference.trainer import Trainer
 from partonfit.models.base import stack
 from partonfit.models.neural import NeuralModel
 from partonfit.models.settings import NeuralSettings
@@ -33,11 +33,7 @@ def iterate_t0(likelihood: Likelihood, fitted_charm: bool) -> Arrays:
     with progress.task("Iterating t0") as advance:
         for _ in range(MAX_ITERATIONS):
             trainer = Trainer(model, current, _QUICK)
-            done: list[Trained] = []
-            trainer.train(
-                (trainer.job(0, k, current.central) for k in range(_QUICK.n)), done.append
-            )
-            done.sort(key=lambda replica: replica.job.number)
+            done = trainer.train_all(trainer.job(0, k, current.central) for k in range(_QUICK.n))
             xf = tabulated(stack([replica.parameters for replica in done]))
             found = _typical(current, x, xf)
             t0 = found["t0"]

@@ -45,6 +45,10 @@ class Job:
     mask: np.ndarray
     reducer: Reducer
     dropout_seed: int
+    alphas: float | None = None
+    """Its own αs, if that is fitted."""
+    shift: np.ndarray | float = 0.0
+    """[point]: what that αs adds to the predictions of the trainer's tables."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,8 +165,14 @@ class Trainer:
             finally:
                 abort.set()
 
+    def train_all(self, jobs: Iterable[Job]) -> list[Trained]:
+        """Return the trained replicas in the order of their numbers."""
+        done: list[Trained] = []
+        self.train(jobs, done.append)
+        return sorted(done, key=lambda replica: replica.job.number)
+
     def _given(self, job: Job) -> Given:
-        held = self._expander.hold(job.reducer(job.data, job.mask))
+        held = self._expander.hold(job.reducer(job.data - job.shift, job.mask))
         start = jax.tree.map(lambda leaf: np.asarray(leaf, self._dtype), job.start)
         return Given(start, held, jnp.asarray(job.dropout_seed))
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -196,8 +196,6 @@ def _save(
         xf = outcome.xf_at(x)
     xf_at = read_from(x, xf)
 
-    if likelihood.free is not None:
-        likelihood = replace(likelihood, free=None)
     alphas, theory = outcome.arrays.get("alphas"), likelihood.theory_covariance
     errors = np.concatenate([m.total_error for m in likelihood.measurements])
     arrays = {

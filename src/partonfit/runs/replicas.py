@@ -14,10 +14,9 @@ from partonfit.errors import PartonfitError
 from partonfit.inference.fixed_replicas import solve_numbers
 from partonfit.inference.likelihood import Likelihood
 from partonfit.inference.outcome import Store
-from partonfit.inference.replicas import ReplicaFit, replica_name, train_numbers
+from partonfit.inference.replicas import ReplicaFit, Workshop, replica_name, train_numbers
 from partonfit.inference.settings import ReplicaSettings
 from partonfit.inference.squares import Squares
-from partonfit.inference.trainer import Trainer
 from partonfit.models.base import Model
 from partonfit.models.fixed import FixedForm
 from partonfit.runs.executors import Executor
@@ -45,11 +44,11 @@ class Bench:
             train_numbers(tool, [(fit, k) for k in numbers])
 
     @cached_property
-    def _tool(self) -> Squares | Trainer:
+    def _tool(self) -> Squares | Workshop:
         if isinstance(self.model, FixedForm):
             return Squares.of(self.model, self.likelihood)
         assert isinstance(self.card.method, ReplicaSettings)
-        return Trainer(self.model, self.likelihood, self.card.method)
+        return Workshop(self.model, self.likelihood, self.card.method)
 
 
 Source = Callable[[Bench, Store, Sequence[int]], None]

@@ -10,11 +10,9 @@ from partonfit.cache import Arrays
 from partonfit.cards import Card
 from partonfit.inference.likelihood import Likelihood, nodes_of, predict, read_from
 from partonfit.inference.outcome import Outcome, with_mean
-from partonfit.inference.replicas import ReplicaFit, complete, outcome_of
-from partonfit.inference.selection import Judge
+from partonfit.inference.replicas import ReplicaFit, Workshop, complete, outcome_of
 from partonfit.inference.settings import ReplicaSettings
 from partonfit.inference.squares import Squares
-from partonfit.inference.trainer import Trainer
 from partonfit.models.base import Model, Parameters, stack
 from partonfit.models.fixed import FixedForm
 from partonfit.qcd.xgrid import EXPORT_GRID
@@ -63,9 +61,8 @@ class Setup:
         return Squares.of(self.model, self.likelihood)
 
     @cached_property
-    def training(self) -> tuple[Trainer, Judge]:
-        arguments = self.model, self.likelihood, self.replicas
-        return Trainer(*arguments), Judge(*arguments)
+    def workshop(self) -> Workshop:
+        return Workshop(self.model, self.likelihood, self.replicas)
 
 
 def fit_group(setup: Setup, data: np.ndarray, seeds: Sequence[int]) -> list[Arrays]:
@@ -82,7 +79,7 @@ def fit_group(setup: Setup, data: np.ndarray, seeds: Sequence[int]) -> list[Arra
         ReplicaFit(own, own.sampler(card.sampling), k)
         for own, k in zip(likelihoods, seeds, strict=True)
     ]
-    complete(*setup.training, setup.replicas, fits)
+    complete(setup.workshop, fits)
     records = []
     for fit in fits:
         members = [member.parameters for member in fit.members(setup.replicas.n)]

@@ -14,7 +14,7 @@ from partonfit.inference.likelihood import Likelihood, nodes_of, predict, read_f
 from partonfit.inference.selection import Judge
 from partonfit.inference.settings import ReplicaSettings
 from partonfit.inference.splits import Split, split_for
-from partonfit.inference.trainer import Job, Trained, Trainer
+from partonfit.inference.trainer import Job, Trainer
 from partonfit.machine import serial_blas
 from partonfit.models.base import stack
 from partonfit.models.neural import NeuralModel
@@ -86,9 +86,7 @@ def score_trial(folds: Folds, network: NeuralSettings, method: ReplicaSettings) 
     def job(i: int) -> Job:
         return trainer.job(folds.seed, i + 1, sampler.draw(folds.seed, i + 1), reducers[i // n])
 
-    trained: list[Trained] = []
-    trainer.train(map(job, range(len(parts) * n)), trained.append)
-    trained.sort(key=lambda replica: replica.job.number)
+    trained = trainer.train_all(map(job, range(len(parts) * n)))
     verdicts = judge(trained, likelihood)
     vetoes = np.reshape([verdict.failure for verdict in verdicts], (-1, n))
     sides = np.reshape([verdict.sides for verdict in verdicts], (-1, n, 2))
