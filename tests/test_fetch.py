@@ -14,7 +14,8 @@ from toy_pdfs import toy
 from partonfit import progress
 from partonfit.errors import PartonfitError, PartonfitWarning
 from partonfit.pdfs.fetch import fetch_set
-from partonfit.pdfs.lhapdf import load_set, write_set
+from partonfit.pdfs.lhapdf import load_set
+from partonfit.pdfs.writing import write_set
 from partonfit.theory.fetch import fetch_theory
 from partonfit.theory.folder import fetched_theories, find_theory
 

@@ -1,15 +1,19 @@
 """Files and folders that appear whole or not at all."""
 
 import errno
+import json
 import os
 import shutil
 import tempfile
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+
+from partonfit.errors import PartonfitError
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
@@ -58,3 +62,30 @@ def load_arrays(path: Path) -> dict[str, np.ndarray] | None:
             return dict(np.load(file))
     except (OSError, ValueError, EOFError, zipfile.BadZipFile):
         return None
+
+
+def write_text(path: Path, text: str) -> None:
+    """Write a whole file or none."""
+    with atomic(path) as staged:
+        staged.write_text(text, encoding="utf-8")
+
+
+def write_json(path: Path, values: Mapping[str, Any]) -> None:
+    """Write a whole file or none. NumPy's values become plain ones."""
+    text = json.dumps(values, indent=2, ensure_ascii=False, default=lambda value: value.tolist())
+    write_text(path, text + "\n")
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise PartonfitError(f"{path} is damaged: {error}") from error
+
+
+def remove(path: Path) -> None:
+    """Remove a file or folder, if it is there."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)

@@ -7,9 +7,10 @@ from partonfit.errors import PartonfitError
 from partonfit.pdfs import statistics
 from partonfit.pdfs.checks import check
 from partonfit.pdfs.export import export, q_nodes
-from partonfit.pdfs.lhapdf import load_set, write_set
+from partonfit.pdfs.lhapdf import load_set
 from partonfit.pdfs.n3fit import exportgrid_files, read_replicas
 from partonfit.pdfs.uncertainty import ErrorRule
+from partonfit.pdfs.writing import write_set
 from partonfit.qcd.evolution import Evolution
 from partonfit.qcd.flavours import PIDS, TO_EVOLUTION
 from partonfit.qcd.settings import TheorySettings

@@ -1,16 +1,20 @@
+import re
 import shutil
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from toy_pdfs import toy
 
 from partonfit.errors import PartonfitError
-from partonfit.pdfs.lhapdf import load_set, set_files, write_set
+from partonfit.pdfs.checks import check
+from partonfit.pdfs.lhapdf import load_set, set_files
 from partonfit.pdfs.numbers import format_rows, parse_rows
 from partonfit.pdfs.uncertainty import ErrorRule
+from partonfit.pdfs.writing import write_set
 from partonfit.qcd.flavours import PIDS
 from partonfit.qcd.settings import TheorySettings
 
@@ -232,3 +236,57 @@ def test_differences_from_a_theory(nnpdf40):
     assert nnpdf40.differences(TheorySettings()) == []
     found = nnpdf40.differences(TheorySettings(order="NLO", alphas=0.119, mb=4.5))
     assert [line.split()[0] for line in found] == ["order", "αs", "mb"]
+
+
+@pytest.fixture(scope="module")
+def written(tmp_path_factory):
+    """The files of a small set whose members have their own αs, and so a header each."""
+    ensemble = toy(2, q=np.array([1.65, 3, 4.92, 4.92, 100]))
+    ensemble.coupling.mz[1] = 0.119
+    folder = write_set(ensemble, tmp_path_factory.mktemp("written") / "set")
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+WORDS = [
+    b"",
+    b"0",
+    b"-1",
+    b"nan",
+    b".inf",
+    b"1e999",
+    b"null",
+    b"true",
+    b"[]",
+    b"[1]",
+    b"{a: 1}",
+    b"x",
+]
+
+
+@settings(max_examples=300)
+@given(
+    st.sampled_from(["set.info", "set_0000.dat", "set_0001.dat"]),
+    st.integers(0, 220),
+    st.sampled_from(WORDS)
+    | st.sampled_from([b"\n", b"\n---\n", b"#", b"*a"])
+    | st.binary(max_size=4),
+    st.booleans(),
+)
+def test_any_damage_gives_a_usable_set_or_a_message(
+    written, tmp_path_factory, name, position, noise, whole_line
+):
+    """A word is replaced, among the keys, the axes or the first values."""
+    text = written[name]
+    words = list(re.finditer(rb"[^\s,\[\]]+", text[:4000]))
+    start, end = words[position % len(words)].span()
+    end = text.index(b"\n", start) if whole_line else end
+    folder = tmp_path_factory.mktemp("damaged")
+    for file, content in (written | {name: text[:start] + noise + text[end:]}).items():
+        (folder / file).write_bytes(content)
+    with suppress(PartonfitError):
+        ensemble = load_set(folder)
+        assert np.isfinite(ensemble.error(ensemble.xf(0.1, 10))).all()
+        assert ensemble.facts and check(ensemble)
+        assert np.isfinite(ensemble.alphas(10)).all()
+        ensemble.differences(TheorySettings())
+        assert len(load_set(write_set(ensemble, folder / "again"))) == len(ensemble)

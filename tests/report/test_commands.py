@@ -147,6 +147,17 @@ def test_an_n3fit_folder_is_evolved(reference, tmp_path):
     assert ensemble.xf(0.01, 100, "g")[0] == pytest.approx(
         published.xf(0.01, 100, "g")[0], rel=0.03
     )
+    card = {"data": ["HERA_CC_318GEV_EP-SIGMARED"], "theory": {"id": 40000000}}
+    assert partonfit.chi2(card, folder) == partonfit.chi2(card, ensemble)
+
+
+def test_a_run_serves_as_a_set(run):
+    assert partonfit.chi2(run.card, run).total.chi2_per_point == pytest.approx(
+        run.summary["chi2_per_point"], rel=1e-3
+    )
+    assert all(finding.passed for finding in partonfit.check_set(run))
+    with pytest.raises(partonfit.PartonfitError, match="Give a card as a name"):
+        partonfit.chi2(run, run)
 
 
 def test_show_and_check(run, tmp_path, capsys):

@@ -10,7 +10,7 @@ from toy_pdfs import toy
 from partonfit.data import Measurement, load_measurement
 from partonfit.inference.likelihood import Likelihood
 from partonfit.pdfs.uncertainty import ErrorRule
-from partonfit.report import data_views, pdf_views
+from partonfit.report import curves, data_views, pdf_views
 from partonfit.report.kinematics import coverage
 from partonfit.report.page import Listing, Section, write_page
 
@@ -47,7 +47,7 @@ def read_csv(path):
 @pytest.fixture(scope="module")
 def page(tmp_path_factory):
     data = likelihood(measurement(HOSTILE, [10]), measurement(HOSTILE.upper(), [5, 0, -5]))
-    theories = [data_views.Theory(HOSTILE, ErrorRule("none"), np.array([[8.0, 5, 0, -5]]))]
+    theories = [data_views.Predicted(HOSTILE, ErrorRule("none"), np.array([[8.0, 5, 0, -5]]))]
     sections = [
         data_views.quality_section(data, theories),
         data_views.data_section(data, theories),
@@ -97,17 +97,17 @@ def test_the_table_of_points_has_the_shifted_theory(page):
 def test_phi_is_the_excess_of_the_replicas_mean_chi2():
     data = likelihood(measurement("a", [1, 2, 3]), measurement("b", [4, 5]))
     replicas = data.central + np.random.default_rng(0).normal(0.5, 0.3, (7, 5))
-    theory = data_views.Theory("t", ErrorRule(), np.vstack([replicas.mean(axis=0), replicas]))
+    theory = data_views.Predicted("t", ErrorRule(), np.vstack([replicas.mean(axis=0), replicas]))
     (score,) = data_views.scores(data, [theory], lambda m: "all")
     chi2 = data.chi2(theory.predictions)
     assert score.phi == pytest.approx(np.sqrt((chi2[1:].mean() - chi2[0]) / 5))
 
 
-@pytest.mark.parametrize("view", [pdf_views.shift, pdf_views.error_ratio])
+@pytest.mark.parametrize("view", [curves.shift, curves.error_ratio])
 def test_the_sampling_band_holds_two_thirds_of_chance_differences(view):
     rng = np.random.default_rng(0)
     x = np.arange(2000.0)
-    sets = [pdf_views.Curves("s", ErrorRule(), x, rng.normal(size=(n, 2000))) for n in (101, 201)]
+    sets = [curves.Curves("s", ErrorRule(), x, rng.normal(size=(n, 2000))) for n in (101, 201)]
     (line, _), (shade, _) = view(Figure().add_subplot(), sets)
     edges = shade.get_paths()[0].vertices[:, 1]
     low, high = edges[1:2001], edges[2002:4002][::-1]

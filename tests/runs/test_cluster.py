@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from toy_runs import MODEL, assert_same_members, fit, wait_for
+from toy_runs import MODEL, assert_same_members, fit, stub_report, wait_for
 from toy_studies import SMALL
 
 import partonfit
@@ -19,6 +19,7 @@ from partonfit.cli import main
 from partonfit.runs import executors, replicas
 from partonfit.runs.executors import connect
 from partonfit.runs.folder import Checkpoints
+from partonfit.runs.parts import run_merge
 from partonfit.studies.closure import run_closure
 from partonfit.studies.hyperopt import run_scan
 
@@ -93,6 +94,19 @@ def test_a_users_model_reaches_workers_that_cannot_import_it(
         fit(card, tmp_path / "remote", executor=executor)
     assert cluster.client.status == "running"
     assert_same_members(tmp_path / "remote", fit(card, tmp_path / "local").folder)
+
+
+@pytest.mark.filterwarnings("ignore:αs (lies at an end|still moved)")
+def test_alphas_and_theory_errors_are_the_same_on_workers_and_in_parts(cluster, network, tmp_path):
+    card = load_card(network, {"fit_alphas": True, "theory_errors": 3, "method.n": 4})
+    local = fit(card, tmp_path / "local")
+    assert np.ptp(local.arrays["alphas"]) > 0
+    with connect(cluster.address) as executor:
+        fit(card, tmp_path / "remote", executor=executor)
+    parts = [partonfit.fit_part(card, k, tmp_path / k).folder for k in ("1-2", "3-12")]
+    run_merge(parts, tmp_path / "merged", stub_report, n=None, overwrite=False)
+    for other in ("remote", "merged"):
+        assert_same_members(tmp_path / other, local.folder)
 
 
 def test_closure_fits_are_the_same_on_workers(cluster, network, tmp_path):

@@ -14,9 +14,9 @@ from partonfit.cards import dump_card, load_card
 from partonfit.errors import PartonfitError, PartonfitWarning
 from partonfit.inference.squares import Squares
 from partonfit.pdfs.export import export
-from partonfit.pdfs.lhapdf import write_set
 from partonfit.pdfs.n3fit import read_replicas
 from partonfit.pdfs.uncertainty import ErrorRule
+from partonfit.pdfs.writing import write_set
 from partonfit.qcd.settings import TheorySettings
 from partonfit.runs.methods import build_model, solve_fixed
 from partonfit.runs.problem import load_problem

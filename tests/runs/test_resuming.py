@@ -18,7 +18,7 @@ from toy_studies import NETWORK, SMALL
 from partonfit import PartonfitError, dump_card, load_card, load_run, machine, write_set
 from partonfit.cli import main
 from partonfit.inference.replicas import ReplicaFit
-from partonfit.runs import fitting, folder
+from partonfit.runs import fitting, folder, inputs, saving
 from partonfit.runs.folder import Checkpoints, claim
 
 pytestmark = pytest.mark.filterwarnings("ignore:toy does not match")
@@ -135,7 +135,7 @@ def test_a_failed_export_or_report_trains_nothing_again(
     monkeypatch.delattr(ReplicaFit, "keep")
     shutil.rmtree(finished / "lhapdf")
     with monkeypatch.context() as patch, pytest.raises(OSError, match="broken"):
-        patch.setattr(fitting, "write_set", fail)
+        patch.setattr(saving, "write_set", fail)
         fit(network, finished)
     with pytest.raises(OSError, match="broken"):
         fitting.run_fit(network, finished, fail, overwrite=True)
@@ -170,7 +170,7 @@ def test_changed_inputs_never_mix_with_old_replicas(network, tmp_path, monkeypat
     assert_refused("t0")
     table.write_text(table.read_text().replace("0.4", "0.41"))
     assert_refused("data, t0")
-    monkeypatch.setattr(fitting, "version", lambda package: "0.0")
+    monkeypatch.setattr(inputs, "version", lambda package: "0.0")
     assert_refused("version, data, t0")
 
 
@@ -193,7 +193,7 @@ def test_overwrite_spares_the_old_run_until_the_new_one_is_fitted(network, finis
     with pytest.raises(PartonfitError, match="were vetoed"):
         fit(network, finished, {"method.threshold_chi2": 1e-3}, overwrite=True)
     with monkeypatch.context() as patch, pytest.raises(OSError, match="broken"):
-        patch.setattr(fitting, "export", fail)
+        patch.setattr(saving, "export", fail)
         fit(network, finished, {"seed": 2, "method.n": 3}, overwrite=True)
     assert contents(finished) == before
     monkeypatch.delattr(ReplicaFit, "keep")

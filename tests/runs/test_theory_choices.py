@@ -12,11 +12,16 @@ import partonfit
 from partonfit import PartonfitError, PartonfitWarning, load_card
 from partonfit.cli import app
 from partonfit.data import covariance
+from partonfit.inference.theory_errors import variations
 from partonfit.pdfs.export import export
+from partonfit.pdfs.uncertainty import ErrorRule
 from partonfit.qcd.settings import TheorySettings
-from partonfit.runs.fitting import frozen_likelihood, input_hashes
+from partonfit.qcd.xgrid import EXPORT_GRID
+from partonfit.runs.inputs import frozen_likelihood, input_hashes
 from partonfit.runs.problem import load_problem
 from partonfit.theory.builtin_folder import build_builtin
+from partonfit.theory.grids import read_grid
+from partonfit.theory.grids_predict import convolve
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*does not match the")
 
@@ -113,6 +118,43 @@ def test_theory_errors_are_hashed_and_frozen(pdf):
     first = frozen_likelihood(problems[1], store).theory_covariance
     store["t0"]["scale_shifts"] *= 2
     np.testing.assert_allclose(frozen_likelihood(problems[1], store).theory_covariance, 4 * first)
+
+
+@pytest.mark.slow
+def test_without_a_set_the_shifts_come_from_the_quick_fits(reference):
+    free, named = (
+        load_problem(load_card("dis", {"theory_errors": 3, "t0": t0}))
+        for t0 in (None, "NNPDF40_nnlo_as_01180")
+    )
+    errors = [np.diag(frozen_likelihood(p, {}).theory_covariance) ** 0.5 for p in (free, named)]
+    assert np.median(errors[0] / errors[1]) == pytest.approx(1, abs=0.1)
+
+
+@pytest.mark.slow
+def test_grids_are_varied_in_alphas_and_in_the_scales(reference):
+    """The oracle convolves the grid with PDFs that were evolved at that αs."""
+    name, path = "LHCB_Z0_7TEV_DIELECTRON_Y", reference / "grids/LHCB_DY_7TEV_940PB.pineappl.lz4"
+    card = load_card({"data": [name], "theory": {"grids": path, "order": "NLO"}})
+    problem = load_problem(load_card(card, {"fit_alphas": True, "theory_errors": 7}), to_fit=False)
+    xf = partonfit.open_set("NNPDF40_nnlo_as_01180/0").evolution_basis(EXPORT_GRID.nodes, 1.65)
+    evolved = export(
+        np.repeat(xf, 2, axis=0),
+        problem.theory.settings,
+        ErrorRule("none"),
+        name="two",
+        alphas=[0.118, 0.1243],
+    )
+    direct = partonfit.predict_grid(path, evolved, order="NLO")
+    measurement = problem.likelihood.measurements[0]
+    expected = direct.members[:, measurement.index] * measurement.recipe.conversion
+    assert abs(expected[1] / expected[0] - 1).max() > 0.02
+    np.testing.assert_allclose(problem.predict(evolved), expected, rtol=1e-3)
+    shifts = problem.scale_shifts(EXPORT_GRID.interpolant(xf))
+    renormalisation = [variations(7).index((1, k)) for k in (2, 0.5)]
+    grid, first = read_grid(path), evolved.member(0)
+    varied = convolve(grid, first.xf, first.alphas, pto=1, scales=[(2, 1), (0.5, 1)])[:, 0]
+    varied = varied[:, measurement.index] * measurement.recipe.conversion
+    np.testing.assert_allclose(expected[0] + shifts[renormalisation], varied, rtol=1e-3)
 
 
 def test_a_folder_is_varied_by_its_neighbours(folders, pdf):

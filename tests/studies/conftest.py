@@ -1,7 +1,7 @@
 import pytest
 from toy_pdfs import toy
 
-from partonfit.pdfs.lhapdf import write_set
+from partonfit.pdfs.writing import write_set
 
 
 @pytest.fixture(scope="package")

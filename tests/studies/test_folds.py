@@ -11,7 +11,7 @@ from partonfit.cards.studies import HyperoptSettings
 from partonfit.data import covariance
 from partonfit.inference.likelihood import Likelihood
 from partonfit.studies.folds import SCORES, automatic_folds, fold_scores
-from partonfit.studies.hyperopt import judged
+from partonfit.studies.trials import judged
 
 DATA = toy("A", np.linspace(1, 3, 12), 0.1, (0.2, "ADD", "CORR"))
 

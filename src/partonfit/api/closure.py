@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from partonfit.api.fit import Overrides, default_folder
+from partonfit.api.sources import Overrides, default_folder
 from partonfit.cards import CardSource, load_card
 from partonfit.runs.executors import Scheduler, connect
 from partonfit.studies.cards import study_card

@@ -6,14 +6,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from partonfit.api.pdf import N3FIT_CARD, open_set, run_of
-from partonfit.api.predict import PdfSource
+from partonfit.api.sources import N3FIT_CARD, PdfSource, open_set, run_of
 from partonfit.cache import digest
-from partonfit.cards import Card, CardSource, load_card
+from partonfit.cards import CARD_FILE, Card, CardSource, load_card, stored_card
 from partonfit.errors import PartonfitError, PartonfitWarning, warn
-from partonfit.pdfs.ensemble import Ensemble
 from partonfit.report.comparison import CommonData, Compared, write_comparison
-from partonfit.report.data_views import Theory
+from partonfit.report.data_views import Predicted
 from partonfit.report.page import FigureFormat
 from partonfit.report.run import write_report
 from partonfit.runs.archive import pack_measurements
@@ -31,7 +29,7 @@ def redraw_report(run: Run | str | Path, *, figures: FigureFormat = "svg") -> Pa
 
 
 def compare(
-    sets: Sequence[PdfSource | Run],
+    sets: Sequence[PdfSource],
     out: str | Path,
     *,
     card: CardSource | None = None,
@@ -49,7 +47,7 @@ def compare(
     if (folder / SUMMARY_FILE).exists() or (folder / "lhapdf").exists():
         raise PartonfitError(f"{folder} holds a run. Name a new folder with -o.")
     checked = None if card is None else load_card(card)
-    compared = _distinct([_open(s.folder if isinstance(s, Run) else s) for s in sets])
+    compared = _distinct([_open(s) for s in sets])
     data = _card_data(checked, compared) if checked else _run_data(compared)
     inputs = {"sets": digest([entry.ensemble.name for entry in compared]), "card": digest(checked)}
     with claim(folder, inputs, (REPORT_FILE, "figures", "tables"), overwrite=overwrite) as work:
@@ -60,8 +58,8 @@ def compare(
 def _open(source: PdfSource) -> Compared:
     ensemble = open_set(source)
     if run := run_of(source):
-        return Compared(ensemble, _card(run.folder), run)
-    has_runcard = not isinstance(source, Ensemble) and Path(source, N3FIT_CARD).is_file()
+        return Compared(ensemble, _card(run.folder / CARD_FILE), run)
+    has_runcard = isinstance(source, str | Path) and Path(source, N3FIT_CARD).is_file()
     return Compared(ensemble, _card(Path(str(source), N3FIT_CARD)) if has_runcard else None)
 
 
@@ -69,7 +67,7 @@ def _card(path: Path) -> Card | None:
     """Read the card of a finished fit. Its PDFs can be compared even if we could not repeat it."""
     try:
         with warnings.catch_warnings(action="ignore", category=PartonfitWarning):
-            return load_card(path)
+            return stored_card(path)
     except PartonfitError as error:
         warn(f"The comparison leaves out the card of {path}: {error}")
         return None
@@ -89,7 +87,7 @@ def _distinct(compared: list[Compared]) -> list[Compared]:
 def _card_data(card: Card, compared: Sequence[Compared]) -> CommonData:
     problem = load_problem(card, to_fit=False)
     ensembles = [entry.ensemble for entry in compared]
-    theories = [Theory(e.name, e.rule, problem.predict(e)) for e in ensembles]
+    theories = [Predicted(e.name, e.rule, problem.predict(e)) for e in ensembles]
     likelihood = problem.as_fitted(ensembles[0])
     origin = (
         f"The card's data, with the {problem.theory.label}; t0 from {card.t0 or ensembles[0].name}."
@@ -116,5 +114,5 @@ def _run_data(compared: Sequence[Compared]) -> CommonData | None:
             return None
         values |= {entry: problem.predict(entry.ensemble) for entry in others}
         origin += f"; other sets take the {problem.theory.label}"
-    theories = [Theory(c.ensemble.name, c.ensemble.rule, values[c]) for c in compared]
+    theories = [Predicted(c.ensemble.name, c.ensemble.rule, values[c]) for c in compared]
     return CommonData(f"{origin}.", run.likelihood(t0=True), theories)

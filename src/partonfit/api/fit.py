@@ -1,23 +1,16 @@
 """From a card to an LHAPDF set and a report."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from partonfit.api.sources import Overrides, default_folder
 from partonfit.cards import Card, CardSource, load_card
 from partonfit.runs.executors import Scheduler, connect
 from partonfit.runs.result import Run
 
 if TYPE_CHECKING:
     from partonfit.runs.parts import Part
-
-Overrides = Iterable[str] | Mapping[str, Any]
-
-
-def default_folder(card: CardSource, suffix: str = "") -> Path:
-    """Return `fits/<the card's name>`."""
-    name = Path(card).stem if isinstance(card, str | Path) else ""
-    return Path("fits") / ((name or "fit") + suffix)
 
 
 def _checked(card: CardSource, n: int | None, overrides: Overrides) -> Card:

@@ -5,8 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from partonfit.api.pdf import open_set
-from partonfit.api.predict import PdfSource
+from partonfit.api.sources import PdfSource, open_set
 from partonfit.csvfile import write_csv
 from partonfit.errors import PartonfitError
 from partonfit.pdfs.ensemble import Ensemble

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from partonfit.api.fit import Overrides, default_folder
+from partonfit.api.sources import Overrides, default_folder
 from partonfit.cards import CardSource
 from partonfit.errors import PartonfitError
 from partonfit.runs.executors import Scheduler, connect

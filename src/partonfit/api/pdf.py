@@ -5,55 +5,18 @@ from pathlib import Path
 
 import numpy as np
 
-from partonfit.api.fit import Overrides
-from partonfit.api.predict import PdfSource
+from partonfit.api.sources import Overrides, PdfSource, open_set, run_of
 from partonfit.cards import CardSource, load_card
-from partonfit.cards.text import read_mapping
 from partonfit.csvfile import write_csv
 from partonfit.errors import PartonfitError, warn
 from partonfit.inference.reweighting import effective_replicas, replica_weights, unweight
-from partonfit.pdfs import checks, conversions, n3fit
+from partonfit.pdfs import checks, conversions
 from partonfit.pdfs.ensemble import Ensemble
-from partonfit.pdfs.lhapdf import MAX_MEMBERS, write_set
-from partonfit.pdfs.uncertainty import ErrorRule
-from partonfit.runs.folder import SUMMARY_FILE
-from partonfit.runs.problem import as_ensemble, load_problem
-from partonfit.runs.result import Run, load_run
-from partonfit.theory.folder import theory_card
+from partonfit.pdfs.lhapdf import MAX_MEMBERS
+from partonfit.pdfs.writing import write_set
+from partonfit.runs.problem import load_problem
 
-N3FIT_CARD = "filter.yml"
 _FEW_REPLICAS = 20
-
-
-def load_n3fit(folder: str | Path) -> Ensemble:
-    """Evolve the exportgrids of an n3fit fit folder, with the theory that its runcard names."""
-    from partonfit.pdfs.export import export
-    from partonfit.theory.build import buildable
-
-    folder = Path(folder)
-    runcard = read_mapping(folder / N3FIT_CARD)
-    try:
-        theory = int(runcard["theory"]["theoryid"])
-    except (KeyError, TypeError, ValueError):
-        raise PartonfitError(f"{folder / N3FIT_CARD} needs a number as theory.theoryid.") from None
-    settings = buildable(theory_card(theory))
-    xf, description = n3fit.read_replicas(folder, settings.q0), runcard.get("description") or ""
-    return export(
-        xf, settings, ErrorRule(), name=folder.resolve().name, description=str(description)
-    )
-
-
-def open_set(pdf: PdfSource) -> Ensemble:
-    """Load any set, an n3fit folder that has not been through postfit included."""
-    if isinstance(pdf, Ensemble) or (Path(pdf) / "postfit").is_dir():
-        return as_ensemble(pdf)
-    return load_n3fit(pdf) if n3fit.exportgrid_files(Path(pdf)) else as_ensemble(pdf)
-
-
-def run_of(pdf: PdfSource) -> Run | None:
-    """Return the run, if `pdf` names a run folder."""
-    is_run = not isinstance(pdf, Ensemble) and (Path(pdf) / SUMMARY_FILE).is_file()
-    return load_run(str(pdf)) if is_run else None
 
 
 def check_set(pdf: PdfSource) -> list[checks.Finding]:

@@ -6,14 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from partonfit.api.fit import Overrides
+from partonfit.api.sources import Overrides, PdfSource, open_set
 from partonfit.cards import CardSource, load_card
 from partonfit.csvfile import write_csv
 from partonfit.inference.likelihood import Likelihood
-from partonfit.pdfs.ensemble import Ensemble
-from partonfit.runs.problem import as_ensemble, load_problem
-
-PdfSource = Ensemble | str | Path
+from partonfit.runs.problem import load_problem
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +70,7 @@ class Chi2Table:
 
 def predict(card: CardSource, pdf: PdfSource, *, overrides: Overrides = ()) -> Predictions:
     """Predict a card's data with every member of a set."""
-    checked, ensemble = load_card(card, overrides), as_ensemble(pdf)
+    checked, ensemble = load_card(card, overrides), open_set(pdf)
     problem = load_problem(checked, to_fit=False)
     measurements = problem.likelihood.measurements
     members = problem.predict(ensemble)
@@ -89,7 +86,7 @@ def predict(card: CardSource, pdf: PdfSource, *, overrides: Overrides = ()) -> P
 
 def chi2(card: CardSource, pdf: PdfSource, *, overrides: Overrides = ()) -> Chi2Table:
     """Compare member 0 of a set with a card's data. It also serves as t0, if the card has none."""
-    checked, ensemble = load_card(card, overrides), as_ensemble(pdf, central_only=True)
+    checked, ensemble = load_card(card, overrides), open_set(pdf, central_only=True)
     problem = load_problem(checked, to_fit=False)
     central = problem.predict(ensemble.member(0))[0]
     measurements = problem.likelihood.measurements

@@ -6,14 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from partonfit.api.predict import PdfSource
+from partonfit.api.sources import PdfSource, open_set
 from partonfit.cards import Card, dump_card, load_card
 from partonfit.csvfile import write_csv
 from partonfit.errors import PartonfitError
+from partonfit.files import write_text
 from partonfit.models.settings import NeuralSettings
 from partonfit.qcd.xgrid import EXPORT_GRID
-from partonfit.runs.folder import write_text
-from partonfit.runs.problem import as_ensemble
 from partonfit.runs.result import Run, load_run
 from partonfit.studies.stability import EXPONENT_X, Distance, distance_table, next_exponents
 
@@ -38,8 +37,8 @@ class Distances:
 
 
 def distances(
-    a: PdfSource | Run,
-    b: PdfSource | Run,
+    a: PdfSource,
+    b: PdfSource,
     *,
     q: float | None = None,
     x_min: float = 1e-3,
@@ -51,7 +50,7 @@ def distances(
     """
     if not 0 < x_min < x_max < 1:
         raise PartonfitError(f"Give 0 < x_min < x_max < 1, not {x_min:g} and {x_max:g}.")
-    first, second = (s.ensemble if isinstance(s, Run) else as_ensemble(s) for s in (a, b))
+    first, second = open_set(a), open_set(b)
     q = max(first.q_min, second.q_min) if q is None else q
     if not (rows := distance_table(first, second, np.geomspace(x_min, x_max, _X_POINTS), q)):
         raise PartonfitError(f"Neither {first.name} nor {second.name} has errors. Name whole sets.")

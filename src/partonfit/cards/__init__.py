@@ -1,6 +1,6 @@
 """Cards: their schema, the presets, and the translation of n3fit runcards."""
 
-from partonfit.cards.loading import CARD_FILE, CardSource, load_card, presets
+from partonfit.cards.loading import CARD_FILE, CardSource, load_card, presets, stored_card
 from partonfit.cards.schema import Card, Constraint, FolderTheory, GridTheory, MixedTheory
 from partonfit.cards.text import dump_card
 from partonfit.theory.own import Dataset
@@ -17,4 +17,5 @@ __all__ = [
     "dump_card",
     "load_card",
     "presets",
+    "stored_card",
 ]

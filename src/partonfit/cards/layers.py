@@ -143,6 +143,7 @@ def nest(key: str, value: Any, into: Values) -> Values:
 
 def overrides_layer(overrides: Iterable[str] | Mapping[str, Any]) -> Values:
     """Turn `key.path=value` texts, or a mapping from such keys, into one layer."""
+    overrides = [overrides] if isinstance(overrides, str) else overrides
     pairs = list(overrides.items()) if isinstance(overrides, Mapping) else map(_split, overrides)
     layer: Values = {}
     for key, value in pairs:

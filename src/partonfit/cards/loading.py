@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from partonfit.cards import n3fit
 from partonfit.cards.layers import Values, anchored, apply, overrides_layer
-from partonfit.cards.schema import Card
+from partonfit.cards.schema import STORED, Card
 from partonfit.cards.text import read_mapping
 from partonfit.cards.validation import validate
 from partonfit.errors import PartonfitError, suggestion, warn
@@ -64,8 +64,8 @@ def _resolved(source: CardSource, folder: Path, chain: tuple[Path, ...]) -> Valu
                 f"{' extends '.join(map(str, chain))}."
             )
         layer, folder = read_mapping(path), path.parent
-    else:
-        layer = _plain(source)
+    elif not isinstance(layer := _plain(source), dict):
+        raise PartonfitError(f"Give a card as a name, a path or a mapping, not as {source!r:.80}.")
     if n3fit.is_runcard(layer):
         layer = n3fit.translate(layer, _origin(source)) | {"extends": None}
 
@@ -78,6 +78,11 @@ def _resolved(source: CardSource, folder: Path, chain: tuple[Path, ...]) -> Valu
 
 def _origin(source: CardSource) -> str:
     return f"the card {source}" if isinstance(source, str | Path) else "the card"
+
+
+def stored_card(path: Path) -> Card:
+    """Return the card of a finished job, even if the files that it names have moved."""
+    return validate(_resolved(path, Path.cwd(), ()), _origin(path), STORED)
 
 
 def load_card(

@@ -11,6 +11,7 @@ from pydantic import (
     Field,
     PositiveFloat,
     Tag,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
@@ -32,6 +33,8 @@ from partonfit.theory.own import Dataset
 MAX_DATASETS = 1000
 ALPHAS_RANGE = (0.108, 0.128)
 _WIDEST = 2.0
+STORED = "stored"
+"""The context in which a finished job's card is read: the files that it names may be gone."""
 
 
 class FolderTheory(Settings):
@@ -119,7 +122,7 @@ def theory_source(block: Any) -> str:
     )
 
 
-Theory = Annotated[
+TheoryBlock = Annotated[
     Annotated[TheorySettings, Tag("<built-in>")]
     | Annotated[FolderTheory, Tag("<folder>")]
     | Annotated[GridTheory, Tag("<grids>")]
@@ -163,8 +166,8 @@ class Constraint(ConstraintSettings):
         return DatasetSpec(dataset=self.dataset, cut=self.cut)
 
 
-def _measured(spec: Dataset) -> Dataset:
-    if spec.path and not os.path.exists(spec.path):  # noqa: PTH110 (Path.exists can raise)
+def _measured(spec: Dataset, info: ValidationInfo) -> Dataset:
+    if spec.path and info.context != STORED and not os.path.exists(spec.path):  # noqa: PTH110 (it can raise)
         raise ValueError(f"there is no {spec.path}")
     if (spec.dataset if spec.path else _present_name(spec.dataset)).startswith("NNPDF"):
         raise ValueError(f"{spec.dataset} has no data; list it under positivity or integrability")
@@ -180,7 +183,7 @@ class Card(Settings):
     """The datasets. This replaces the inherited list."""
     cuts: CutSettings = CutSettings()
     """Which points enter."""
-    theory: Theory = TheorySettings()
+    theory: TheoryBlock = TheorySettings()
     """The built-in DIS theory's settings, `{id: ...}` for a theory folder, or `{grids: ...}`.
     With `rest`, the built-in theory leaves the other datasets to a folder or grids."""
     theory_errors: TheoryErrors | None = None

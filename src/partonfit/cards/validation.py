@@ -100,17 +100,17 @@ def refusal(origin: str, problems: list[str]) -> PartonfitError:
     return PartonfitError("\n  ".join([f"Cannot use {origin}:", *lines[:_MAX_LISTED], *more]))
 
 
-def mistakes(values: dict[str, Any]) -> list[str]:
+def mistakes(values: dict[str, Any], context: str | None = None) -> list[str]:
     """Describe all that keeps `values` from being a card."""
     try:
-        card = Card.model_validate(values)
+        card = Card.model_validate(values, context=context)
     except ValidationError as error:
         return [_describe(each, values) for each in error.errors()]
     return list(_flags_as_numbers(values, card.model_dump(), ""))
 
 
-def validate(values: dict[str, Any], origin: str) -> Card:
+def validate(values: dict[str, Any], origin: str, context: str | None = None) -> Card:
     """Return the card that `values` describe."""
-    if problems := mistakes(values):
+    if problems := mistakes(values, context):
         raise refusal(origin, problems)
-    return Card.model_validate(values)
+    return Card.model_validate(values, context=context)

@@ -19,7 +19,7 @@ from partonfit.errors import PartonfitError, warn
 from partonfit.inference.likelihood import (
     Likelihood,
     XfAt,
-    nodes_of,
+    distinct_nodes,
     predict,
     predict_at_nodes,
     read_from,
@@ -94,7 +94,7 @@ class Finder:
         whole = settings.model_copy(update={"split": "diagonal", "fraction": 1, "patience": 1})
         self.trainer = Trainer(model, profiled(likelihood), whole)
         self._likelihood = likelihood
-        self._x = np.unique(nodes_of(likelihood.tables))
+        self._x = distinct_nodes(likelihood.tables)
         self._tabulated = model.tabulate(self._x)
 
     def xf_of(self, replicas: list[Trained]) -> XfAt:

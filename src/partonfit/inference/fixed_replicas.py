@@ -9,8 +9,8 @@ from partonfit.cache import Arrays
 from partonfit.data import Sampler, SamplingSettings
 from partonfit.inference.leastsquares import MAX_ITERATIONS, best_fit, minimise
 from partonfit.inference.outcome import Outcome, Store, Supply
-from partonfit.inference.replicas import refuse_if_hopeless, replica_name, veto_counts
-from partonfit.inference.selection import Verdict, vetoes
+from partonfit.inference.replicas import replica_name
+from partonfit.inference.selection import Verdict, record, refuse_if_hopeless, vetoes
 from partonfit.inference.settings import ReplicaSettings
 from partonfit.inference.squares import LANES, Squares
 from partonfit.machine import serial_blas
@@ -73,19 +73,7 @@ def fit_fixed_replicas(
         refuse_if_hopeless(reasons, settings.n, "Free fewer parameters, or relax method.vetoes.")
 
     replicas = stack(fitted)
-    kept = np.flatnonzero(np.array(reasons) == "")[: settings.n]
-    member = np.zeros(len(fitted), int)
-    member[kept] = np.arange(1, settings.n + 1)
-    arrays = {
-        "replica_member": member,
-        "replica_veto": np.array(reasons),
-        "replica_best_epoch": replicas["iterations"],
-        "replica_epochs": replicas["iterations"],
-        "replica_chi2": np.array([(*v.sides, v.chi2) for v in verdicts]),
-    }
-    summary = {
-        "replica_epochs": int(replicas["iterations"].sum()),
-        "replicas_trained": len(fitted),
-        "vetoes": dict(veto_counts(reasons)),
-    }
-    return squares.outcome(best, replicas["theta"][kept], ErrorRule(), arrays, summary)
+    steps = np.column_stack([replicas["iterations"]] * 2)
+    arrays, summary = record(verdicts, reasons, settings.n, steps)
+    members = replicas["theta"][arrays["replica_member"] > 0]
+    return squares.outcome(best, members, ErrorRule(), arrays, summary)

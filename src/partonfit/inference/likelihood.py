@@ -32,6 +32,11 @@ def nodes_of(tables: Iterable[FKTable]) -> np.ndarray:
     return np.concatenate([np.zeros(0), *(k.x for table in every for k in table.operands)])
 
 
+def distinct_nodes(tables: Iterable[FKTable], *more: np.ndarray) -> np.ndarray:
+    """Return the tables' nodes and any `more`, ascending and each once."""
+    return np.unique(np.concatenate([nodes_of(tables), *more]))
+
+
 def read_from(x: np.ndarray, xf: np.ndarray) -> XfAt:
     """Serve xf[member, 14, x] at any of its own ascending nodes `x`."""
     return lambda nodes: xf[..., np.searchsorted(x, nodes)]
@@ -44,7 +49,7 @@ def predict(tables: Sequence[FKTable], xf_at: XfAt, alphas: np.ndarray | None = 
     """
     if alphas is not None and (scan := scan_of(tables)):
         return np.einsum("mk,kmp->mp", scan.weights(alphas), predict_at_nodes(tables, xf_at))
-    x = np.unique(nodes_of(tables))
+    x = distinct_nodes(tables)
     xf = xf_at(x)
     parts = [table.predict(read_from(x, xf)) for table in tables]
     return np.concatenate([np.zeros((len(xf), 0)), *parts], axis=1)
@@ -52,7 +57,7 @@ def predict(tables: Sequence[FKTable], xf_at: XfAt, alphas: np.ndarray | None = 
 
 def predict_at_nodes(tables: Sequence[FKTable], xf_at: XfAt) -> np.ndarray:
     """Return [node, member, point] from tables that are scanned in αs."""
-    scan, x = scan_of(tables), np.unique(nodes_of(tables))
+    scan, x = scan_of(tables), distinct_nodes(tables)
     assert scan is not None
     xf = xf_at(x)
     by_node = ([at_node(table, node) for table in tables] for node in range(len(scan.nodes)))

@@ -1,7 +1,6 @@
 """The Monte Carlo method: train replicas, in their order, until enough pass the vetoes."""
 
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -12,18 +11,21 @@ import numpy as np
 from partonfit import progress
 from partonfit.cache import Arrays
 from partonfit.data import Sampler, SamplingSettings
-from partonfit.errors import PartonfitError
 from partonfit.inference.alphas import Finder
 from partonfit.inference.likelihood import Likelihood
 from partonfit.inference.outcome import Outcome, Store, Supply, with_mean
-from partonfit.inference.selection import Judge, Verdict, vetoes
+from partonfit.inference.selection import (
+    Judge,
+    Verdict,
+    record,
+    refuse_if_hopeless,
+    vetoes,
+)
 from partonfit.inference.settings import ReplicaSettings
 from partonfit.inference.trainer import Job, Trained, Trainer
 from partonfit.models.base import Model, stack
 from partonfit.pdfs.uncertainty import ErrorRule
 
-_ENOUGH_TO_JUDGE = 20
-"""With so many replicas trained, a fit ends if most of them are vetoed."""
 _REMEDY = (
     "Raise method.epochs if training was cut short. Otherwise look for a dataset that the theory "
     "cannot describe (`partonfit chi2`), or relax the threshold in `method`."
@@ -186,49 +188,21 @@ def complete(shop: Workshop, fits: Sequence[ReplicaFit]) -> None:
             refuse_if_hopeless(fit.reasons, settings.n, _REMEDY)
 
 
-def veto_counts(reasons: list[str]) -> Counter[str]:
-    """Count the replicas that each reason vetoed."""
-    return Counter(reason for reason in reasons if reason)
-
-
-def refuse_if_hopeless(reasons: list[str], n: int, remedy: str) -> None:
-    """End a fit of which most replicas are vetoed."""
-    counts = veto_counts(reasons)
-    passed = len(reasons) - counts.total()
-    if passed < n and len(reasons) >= _ENOUGH_TO_JUDGE and counts.total() > passed:
-        raise PartonfitError(
-            f"{counts.total()} of {len(reasons)} replicas were vetoed: "
-            + "; ".join(f"{reason} ({count})" for reason, count in counts.most_common())
-            + f". {remedy}"
-        )
-
-
 def outcome_of(fit: ReplicaFit, model: Model, n: int) -> Outcome:
     """Return the members of a complete fit, with the record of every replica trained."""
     members = fit.members(n)
     parameters = stack([member.parameters for member in members])
     replicas = [fit.trained[k] for k in range(1, len(fit.verdicts) + 1)]
-    position = {member.job.number: i for i, member in enumerate(members, 1)}
     curves = np.full((len(replicas), max(len(r.curve) for r in replicas), 3), np.nan, np.float32)
     for curve, replica in zip(curves, replicas, strict=True):
         curve[: len(replica.curve)] = replica.curve
-    arrays = {
-        "replica_member": np.array([position.get(r.job.number, 0) for r in replicas]),
-        "replica_veto": np.array(fit.reasons),
-        "replica_best_epoch": np.array([r.best_epoch for r in replicas]),
-        "replica_epochs": np.array([r.epochs for r in replicas]),
-        "replica_chi2": np.array([(*v.sides, v.chi2) for v in fit.verdicts]),
-        "replica_curves": curves,
-    }
+    epochs = np.array([(replica.best_epoch, replica.epochs) for replica in replicas])
+    arrays, summary = record(fit.verdicts, fit.reasons, n, epochs)
+    arrays["replica_curves"] = curves
     if fit.likelihood.alphas_slope is not None:
         arrays["alphas"] = with_mean(np.array([member.job.alphas for member in members]))
-    summary = {
-        "seconds": fit.seconds,
-        "replica_epochs": sum(r.epochs for r in replicas),
-        "replicas_trained": len(replicas),
-        "vetoes": dict(veto_counts(fit.reasons)),
-        "worst_training_chi2_error": max(member.worst_error for member in members),
-    }
+    summary["seconds"] = fit.seconds
+    summary["worst_training_chi2_error"] = max(member.worst_error for member in members)
     return Outcome(lambda x: with_mean(model.tabulate(x)(parameters)), ErrorRule(), arrays, summary)
 
 

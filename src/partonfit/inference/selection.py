@@ -1,11 +1,15 @@
 """Which trained replicas become members: NNPDF's postfit, on exact float64 numbers."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from partonfit.inference.likelihood import Likelihood, nodes_of, predict, read_from
+from partonfit.cache import Arrays
+from partonfit.errors import PartonfitError
+from partonfit.inference.likelihood import Likelihood, distinct_nodes, predict, read_from
 from partonfit.inference.settings import ReplicaSettings, Vetoes
 from partonfit.inference.stopping import growth, positivity_terms
 from partonfit.inference.trainer import Trained
@@ -13,6 +17,8 @@ from partonfit.models.base import Model, stack
 from partonfit.pdfs import statistics
 
 _CHUNK = 128
+_ENOUGH_TO_JUDGE = 20
+"""With so many replicas trained, a fit ends if most of them are vetoed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +39,8 @@ class Judge:
 
     def __init__(self, model: Model, likelihood: Likelihood, settings: ReplicaSettings) -> None:
         self._settings = settings
-        probes = (nodes_of(likelihood.all_tables), statistics.ARC_X, statistics.INTEGRABILITY_X)
-        self._x = np.unique(np.concatenate(probes))
+        probes = statistics.ARC_X, statistics.INTEGRABILITY_X
+        self._x = distinct_nodes(likelihood.all_tables, *probes)
         self._tabulated = model.tabulate(self._x)
 
     def __call__(self, replicas: Sequence[Trained], likelihood: Likelihood) -> list[Verdict]:
@@ -85,6 +91,25 @@ class Judge:
         return verdicts
 
 
+def record(
+    verdicts: Sequence[Verdict], reasons: list[str], n: int, epochs: np.ndarray
+) -> tuple[Arrays, dict[str, Any]]:
+    """Return what a run keeps of each replica, from epochs[replica, (best, last)], and in sum."""
+    number = np.cumsum(passed := np.array(reasons) == "")
+    arrays = {
+        "replica_member": np.where(passed & (number <= n), number, 0),
+        "replica_veto": np.array(reasons),
+        "replica_best_epoch": epochs[:, 0],
+        "replica_epochs": epochs[:, 1],
+        "replica_chi2": np.array([(*v.sides, v.chi2) for v in verdicts]),
+    }
+    return arrays, {
+        "replica_epochs": int(epochs[:, 1].sum()),
+        "replicas_trained": len(reasons),
+        "vetoes": dict(_veto_counts(reasons)),
+    }
+
+
 def vetoes(verdicts: Sequence[Verdict], rules: Vetoes) -> list[str]:
     """Return each replica's veto, or an empty text. Outliers go until none is left."""
     reasons = [verdict.failure for verdict in verdicts]
@@ -99,3 +124,20 @@ def vetoes(verdicts: Sequence[Verdict], rules: Vetoes) -> list[str]:
             if row.any():
                 reasons[i] = f"{labels[row.argmax()]} is an outlier"
     return reasons
+
+
+def _veto_counts(reasons: list[str]) -> Counter[str]:
+    """Count the replicas that each reason vetoed."""
+    return Counter(reason for reason in reasons if reason)
+
+
+def refuse_if_hopeless(reasons: list[str], n: int, remedy: str) -> None:
+    """End a fit of which most replicas are vetoed."""
+    counts = _veto_counts(reasons)
+    passed = len(reasons) - counts.total()
+    if passed < n and len(reasons) >= _ENOUGH_TO_JUDGE and counts.total() > passed:
+        raise PartonfitError(
+            f"{counts.total()} of {len(reasons)} replicas were vetoed: "
+            + "; ".join(f"{reason} ({count})" for reason, count in counts.most_common())
+            + f". {remedy}"
+        )

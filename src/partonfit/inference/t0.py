@@ -7,7 +7,7 @@ import numpy as np
 from partonfit import progress
 from partonfit.cache import Arrays
 from partonfit.errors import PartonfitError, warn
-from partonfit.inference.likelihood import Likelihood, nodes_of, predict, read_from
+from partonfit.inference.likelihood import Likelihood, distinct_nodes, predict, read_from
 from partonfit.inference.settings import ReplicaSettings
 from partonfit.inference.trainer import Trainer
 from partonfit.models.base import stack
@@ -27,7 +27,7 @@ def iterate_t0(likelihood: Likelihood, fitted_charm: bool) -> Arrays:
     They are the same for every model, method and seed of a card.
     """
     model = NeuralModel(NeuralSettings(basis="EVOL" if fitted_charm else "NN31PC"))
-    x = np.unique(np.concatenate([nodes_of(likelihood.tables), EXPORT_GRID.nodes]))
+    x = distinct_nodes(likelihood.tables, EXPORT_GRID.nodes)
     tabulated = model.tabulate(x)
     current = replace(likelihood, t0=None)
     with progress.task("Iterating t0") as advance:

@@ -5,6 +5,7 @@ import numpy as np
 from jax import Array
 
 from partonfit.qcd.flavours import EVOLUTION
+from partonfit.qcd.quadrature import gauss
 
 _VALENCE = {"V": 3.0, "V3": 1.0, "V8": 3.0, "V24": 3.0, "V35": 3.0}
 _MOMENTUM = {"g": -1.0}
@@ -19,14 +20,9 @@ _TARGETS: dict[str, dict[str, float]] = {
 
 def _quadrature() -> tuple[np.ndarray, np.ndarray]:
     """Gauss-Legendre on [1e-9, 1]: in ln x, then in x, then in sqrt(1-x) for the end point."""
-
-    def gauss(low: float, high: float, n: int) -> tuple[np.ndarray, np.ndarray]:
-        t, w = np.polynomial.legendre.leggauss(n)
-        return low + (high - low) * (t + 1) / 2, w * (high - low) / 2
-
-    far, far_weights = gauss(np.log(1e-9), np.log(1e-3), 13)
-    near, near_weights = gauss(np.log(1e-3), np.log(0.15), 15)
-    root, root_weights = gauss(0.0, np.sqrt(0.85), 17)
+    far, far_weights = gauss(np.log([1e-9, 1e-3]), 13)
+    near, near_weights = gauss(np.log([1e-3, 0.15]), 15)
+    root, root_weights = gauss(np.sqrt([0, 0.85]), 17)
     x = np.concatenate([np.exp(far), np.exp(near), 1 - root**2])
     jacobian = np.concatenate([np.exp(far), np.exp(near), 2 * root])
     return x, jacobian * np.concatenate([far_weights, near_weights, root_weights])

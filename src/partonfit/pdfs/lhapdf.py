@@ -1,9 +1,7 @@
-"""LHAPDF sets on disk, in the `lhagrid1` format."""
+"""Read LHAPDF sets, in the `lhagrid1` format."""
 
-import io
-import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,16 +9,14 @@ from pathlib import Path
 from typing import Any, cast, get_args
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, ValidationError
 from ruamel.yaml import YAML, YAMLError
-from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from partonfit.errors import PartonfitError
-from partonfit.files import atomic
 from partonfit.machine import cores
 from partonfit.pdfs.ensemble import Ensemble
 from partonfit.pdfs.interpolation import Coupling, Grid
-from partonfit.pdfs.numbers import format_rows, parse_rows
+from partonfit.pdfs.numbers import parse_rows
 from partonfit.pdfs.search import find_set
 from partonfit.pdfs.uncertainty import ONE_SIGMA, ErrorRule, Kind
 
@@ -31,14 +27,14 @@ MAX_MEMBERS = 10_000
 class _Info(BaseModel):
     """The entries that are used as numbers. The rest pass through."""
 
-    model_config = ConfigDict(extra="allow")
+    model_config = ConfigDict(extra="allow", allow_inf_nan=False)
 
     NumMembers: int = Field(ge=1, le=MAX_MEMBERS)
     ErrorType: str = "none"
     ErrorConfLevel: float = Field(ONE_SIGMA, lt=100)
     AlphaS_MZ: float = np.nan
-    AlphaS_Qs: list[float] = []
-    AlphaS_Vals: list[float] = []
+    AlphaS_Qs: list[PositiveFloat] = []
+    AlphaS_Vals: list[PositiveFloat] = []
     QMax: float = 0
     ForcePositive: int = 0
     OrderQCD: int | None = None
@@ -134,6 +130,9 @@ def _validated(entries: dict[str, Any]) -> _Info:
     info = _Info(**entries)
     if len(info.AlphaS_Qs) != len(info.AlphaS_Vals):
         raise ValueError("AlphaS_Qs and AlphaS_Vals differ in length")
+    steps = np.diff(info.AlphaS_Qs)
+    if info.AlphaS_Qs and not (len(steps) and steps.min() >= 0 and steps.max() > 0):
+        raise ValueError("AlphaS_Qs does not ascend")
     return info
 
 
@@ -171,7 +170,7 @@ def _read_member(path: Path, info: _Info) -> _Member:
         if len(blocks) < 2 or blocks.pop().strip():
             raise ValueError("it is cut short")
         if b"AlphaS_" in head:
-            info = _validated(info.model_dump() | _entries(head))
+            info = _validated(info.model_dump(exclude_unset=True) | _entries(head))
         axes, parts = zip(*map(_read_subgrid, blocks), strict=True)
         if any((x, pids) != (axes[0][0], axes[0][2]) for x, _, pids in axes):
             raise ValueError("its subgrids differ in their x nodes or flavours")
@@ -189,6 +188,8 @@ def _read_subgrid(block: bytes) -> tuple[tuple[tuple[float, ...], ...], np.ndarr
     if not (lines := _AXES.match(block)):
         raise ValueError("a subgrid lacks its lines of x, Q and flavours")
     x, q, pids = axes = tuple(tuple(map(float, line.split())) for line in lines.groups())
+    if not np.isfinite([*x, *q, *pids]).all() or len(set(map(int, pids))) < len(pids):
+        raise ValueError("a subgrid repeats a flavour, or has a node that is not finite")
     if not all(len(nodes) > 1 and (np.diff([0, *nodes]) > 0).all() for nodes in (x, q)):
         raise ValueError("a subgrid's x or Q nodes are not positive and ascending")
     values = parse_rows(block[lines.end() :])
@@ -197,84 +198,3 @@ def _read_subgrid(block: bytes) -> tuple[tuple[tuple[float, ...], ...], np.ndarr
     if not np.isfinite(values).all():
         raise ValueError("a value is not finite")
     return axes, values.reshape(len(x), len(q), len(pids))
-
-
-def check_target(folder: Path, overwrite: bool) -> None:
-    """Refuse to write a set over anything but, with `overwrite`, an earlier set of that name."""
-    own = re.compile(re.escape(folder.resolve().name) + r"(\.info|_\d{4}\.dat|_weights\.csv)")
-    names = [path.name for path in folder.glob("*")]
-    if folder.is_file() or not all(map(own.fullmatch, names)):
-        raise PartonfitError(f"{folder} holds other files than a set's. Name a new folder.")
-    if names and not overwrite:
-        raise PartonfitError(f"{folder} holds a set. Name a new folder, or pass --overwrite.")
-
-
-def write_set(ensemble: Ensemble, folder: str | Path, *, overwrite: bool = False) -> Path:
-    """Write a set named after `folder`, whole or not at all."""
-    folder = Path(folder).expanduser().resolve()
-    check_target(folder, overwrite)
-    if len(ensemble) > MAX_MEMBERS:
-        raise PartonfitError(f"An LHAPDF set holds at most {MAX_MEMBERS - 1} members beside 0.")
-    with atomic(folder) as staged, ThreadPoolExecutor(cores()) as pool:
-        staged.mkdir()
-        (staged / f"{folder.name}.info").write_bytes(_info_text(ensemble))
-
-        def write(number: int) -> None:
-            with (staged / f"{folder.name}_{number:04d}.dat").open("wb") as file:
-                file.writelines(_member_text(ensemble, number))
-
-        list(pool.map(write, range(len(ensemble))))
-    return folder
-
-
-def _coupling_entries(coupling: Coupling, number: int) -> dict[str, Any]:
-    entries: dict[str, Any] = {}
-    if np.isfinite(coupling.mz[number]):
-        entries["AlphaS_MZ"] = round(float(coupling.mz[number]), 10)
-    if len(coupling.q):
-        entries["AlphaS_Qs"] = coupling.q.tolist()
-        entries["AlphaS_Vals"] = coupling.values[number].round(10).tolist()
-    return entries
-
-
-def _info_text(ensemble: Ensemble) -> bytes:
-    grid, rule = ensemble.grid, ensemble.rule
-    entries: Mapping[str, Any] = {
-        **ensemble.info,
-        "SetDesc": DoubleQuotedScalarString(ensemble.description or ensemble.name),
-        "Format": "lhagrid1",
-        "NumMembers": len(ensemble),
-        "Flavors": list(grid.pids),
-        "ErrorType": ("replicas" if rule.kind == "none" and len(ensemble) == 1 else rule.kind)
-        + (f"+parameters:{rule.extra}" if rule.extra else ""),
-        **({"ErrorConfLevel": rule.confidence} if "hessian" in rule.kind else {}),
-        "XMin": float(grid.x[0]),
-        "XMax": float(grid.x[-1]),
-        "QMin": float(grid.q[0]),
-        "QMax": float(grid.q[-1]),
-        **_coupling_entries(ensemble.coupling, 0),
-    }
-    yaml = YAML()
-    yaml.default_flow_style = None  # LHAPDF reads a list only in brackets.
-    yaml.width = 2**30
-    text = io.BytesIO()
-    yaml.dump(entries, text)
-    return text.getvalue()
-
-
-def _member_text(ensemble: Ensemble, number: int) -> Iterator[bytes]:
-    grid, coupling = ensemble.grid, ensemble.coupling
-    values = np.ascontiguousarray(grid.values[:, :, number])
-    if not (abs(values) < 1e99).all():
-        raise PartonfitError(f"Member {number} of {ensemble.name} has values that are not finite.")
-    kind = "replica" if ensemble.rule.kind == "replicas" else "error"
-    central = number == 0 or number >= len(ensemble) - ensemble.rule.extra
-    yield f"PdfType: {'central' if central else kind}\nFormat: lhagrid1\n".encode()
-    if (own := _coupling_entries(coupling, number)) != _coupling_entries(coupling, 0):
-        yield "".join(f"{key}: {json.dumps(value)}\n" for key, value in own.items()).encode()
-    yield b"---\n"
-    for part in grid.subgrids:
-        axes = (grid.x.tolist(), grid.q[part].tolist(), grid.pids)
-        yield "\n".join(" ".join(map(repr, axis)) for axis in axes).encode()
-        yield format_rows(values[:, part].reshape(-1, len(grid.pids)))
-        yield b"\n---\n"

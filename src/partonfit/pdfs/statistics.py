@@ -6,6 +6,7 @@ import numpy as np
 
 from partonfit.pdfs.uncertainty import ErrorRule
 from partonfit.qcd.flavours import EVOLUTION, PIDS, TO_PARTONS
+from partonfit.qcd.quadrature import gauss
 
 ARC_FLAVOURS = ("Sigma", "g", "V", "V3", "V8")
 _ARC_SEGMENTS = np.linspace([1e-6, 1e-4, 1e-2], [1e-4, 1e-2, 1], 199, endpoint=False, axis=1)
@@ -29,14 +30,7 @@ def _rows(xf: np.ndarray, names: tuple[str, ...]) -> np.ndarray:
     return xf[..., [EVOLUTION.index(name) for name in names], :]
 
 
-def _gauss(edges: np.ndarray, order: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the nodes and weights of Gauss-Legendre quadrature on each interval."""
-    nodes, weights = np.polynomial.legendre.leggauss(order)
-    half = np.diff(edges)[:, None] / 2
-    return (edges[:-1, None] + half * (nodes + 1)).ravel(), (half * weights).ravel()
-
-
-_LOG_X, _LOG_X_WEIGHTS = _gauss(
+_LOG_X, _LOG_X_WEIGHTS = gauss(
     np.log(np.concatenate([np.geomspace(1e-9, 0.1, 16, endpoint=False), np.linspace(0.1, 1, 10)])),
     8,
 )
@@ -129,7 +123,7 @@ def luminosities(
 
     `xf_at(x, q)` gives xf[member, 14, x] in the order of `PIDS`, as `Ensemble.xf` does.
     """
-    nodes, weights = _gauss(np.linspace(-1, 1, 9), 8)
+    nodes, weights = gauss(np.linspace(-1, 1, 9), 8)
     quarks = [PIDS.index(pid) for pid in (*range(-6, 0), *range(1, 7))]
     result = []
     for mass in masses:

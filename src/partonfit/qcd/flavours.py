@@ -12,6 +12,8 @@ EVOLUTION = (
     *("V", "V3", "V8", "V15", "V24", "V35"),
     *("T3", "T8", "T15", "T24", "T35"),
 )
+MAIN_PARTONS = ("g", "u", "d", "s", "c", "ubar", "dbar", "sbar")
+"""Those that a fit determines, in the order of figures and tables."""
 EVOLUTION_IDS = (22, 100, 21, 200, 203, 208, 215, 224, 235, 103, 108, 115, 124, 135)
 
 

@@ -11,11 +11,17 @@ from partonfit.inference.likelihood import Likelihood
 from partonfit.pdfs.conversions import DATA_X
 from partonfit.pdfs.ensemble import Ensemble
 from partonfit.pdfs.statistics import rms_distances
-from partonfit.qcd.flavours import PARTONS
+from partonfit.qcd.flavours import MAIN_PARTONS, PARTONS
 from partonfit.report.constraint_views import constraint_blocks
-from partonfit.report.data_views import Theory, data_section, quality_section, score_table, scores
+from partonfit.report.data_views import (
+    Predicted,
+    data_section,
+    quality_section,
+    score_table,
+    scores,
+)
 from partonfit.report.page import Block, FigureFormat, Plot, Section, Table, write_page
-from partonfit.report.pdf_views import BASES, luminosity_section, pdf_section, scales
+from partonfit.report.pdf_views import luminosity_section, pdf_section, scales
 from partonfit.report.property_views import property_blocks
 from partonfit.report.run import flattened, method_blocks
 from partonfit.runs.result import Run
@@ -40,7 +46,7 @@ class CommonData:
     origin: str
     """Says where the data and the predictions come from."""
     likelihood: Likelihood
-    theories: Sequence[Theory]
+    theories: Sequence[Predicted]
 
 
 def write_comparison(
@@ -86,7 +92,7 @@ def _sets(compared: Sequence[Compared]) -> Table:
 
 def _distances(ensembles: Sequence[Ensemble]) -> list[Block]:
     first, *others = ensembles
-    q, flavours = scales(ensembles)[0], [PARTONS.index(name) for name in BASES["flavour"]]
+    q, flavours = scales(ensembles)[0], [PARTONS.index(name) for name in MAIN_PARTONS]
     reference = first.xf(DATA_X, q)[:, flavours]
     rows = [
         (e.name, *rms_distances(reference, first.rule, e.xf(DATA_X, q)[:, flavours], e.rule))

@@ -18,7 +18,7 @@ from partonfit.report.page import Block, Plot, Section, Table
 
 
 @dataclass(frozen=True, eq=False)
-class Theory:
+class Predicted:
     """One set's predictions for all the data."""
 
     name: str
@@ -50,7 +50,7 @@ def _groups(
 
 
 def scores(
-    likelihood: Likelihood, theories: Sequence[Theory], key: Callable[[Measurement], str]
+    likelihood: Likelihood, theories: Sequence[Predicted], key: Callable[[Measurement], str]
 ) -> list[Score]:
     """Score each group of the datasets that share a `key`, with the correlations inside it."""
     result = []
@@ -108,7 +108,7 @@ def _score_figure(kind: str, rows: Sequence[Score]) -> Figure:
     return figure
 
 
-def quality_section(likelihood: Likelihood, theories: Sequence[Theory]) -> Section:
+def quality_section(likelihood: Likelihood, theories: Sequence[Predicted]) -> Section:
     """Show χ² and φ by process and by dataset, and where the data lie."""
     blocks: list[Block] = [
         "χ² is that of member 0, with the experimental covariance unless it says t0. Each row "
@@ -164,7 +164,7 @@ class _Points:
         return _Points(self.name, self.central[span], self.error[span], self.shifted[span])
 
 
-def data_section(likelihood: Likelihood, theories: Sequence[Theory]) -> Section:
+def data_section(likelihood: Likelihood, theories: Sequence[Predicted]) -> Section:
     """Show every dataset against theory, before and after the correlated shifts."""
     measurements = likelihood.measurements
     sets = [

@@ -14,7 +14,8 @@ from partonfit.cards import dump_card
 from partonfit.report import style
 from partonfit.report.page import Block, Listing, Plot, Section, Table, write_page
 from partonfit.studies.folds import SCORES
-from partonfit.studies.hyperopt import Scan, Trial
+from partonfit.studies.hyperopt import Scan
+from partonfit.studies.trials import Trial
 
 _LOGARITHMIC = ("learning_rate", "clipnorm", "positivity_initial")
 _SIGNIFICANT = 2.0

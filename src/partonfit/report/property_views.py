@@ -10,8 +10,9 @@ from partonfit.pdfs import statistics
 from partonfit.pdfs.ensemble import Ensemble
 from partonfit.pdfs.plot import symbol
 from partonfit.report import style
+from partonfit.report.curves import Curves, View, bands, grid
 from partonfit.report.page import Block, Plot, Section, Table
-from partonfit.report.pdf_views import BASES, Curves, View, bands, grid, scales
+from partonfit.report.pdf_views import BASES, scales
 
 _SMALL_X = np.geomspace(1e-6, 1e-2, 33)
 _LARGE_X = np.linspace(0.5, 0.95, 31)

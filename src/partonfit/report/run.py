@@ -7,7 +7,7 @@ from typing import Any
 from partonfit.cards import dump_card
 from partonfit.report.alphas_views import alphas_sections
 from partonfit.report.constraint_views import constraint_blocks
-from partonfit.report.data_views import Theory, data_section, quality_section
+from partonfit.report.data_views import Predicted, data_section, quality_section
 from partonfit.report.page import Block, FigureFormat, Listing, Section, Table, write_page
 from partonfit.report.parameter_views import parameter_blocks
 from partonfit.report.pdf_views import luminosity_section, overview, pdf_section
@@ -30,7 +30,7 @@ _HEADLINE = {
 def write_report(run: Run, figure_format: FigureFormat = "svg") -> Path:
     """Write `report.html`, `figures/` and `tables/` in the run's folder."""
     ensemble, likelihood = run.ensemble, run.likelihood(t0=True)
-    theories = [Theory(ensemble.name, ensemble.rule, run.predictions)]
+    theories = [Predicted(ensemble.name, ensemble.rule, run.predictions)]
     headline = [(label, run.summary[key]) for key, label in _HEADLINE.items()]
     if points := run.summary.get("theory_errors"):
         headline.append(("theory covariance, in every t0 χ²", f"{points}-point scale variations"))

@@ -1,19 +1,16 @@
 """Working in an output folder: one job at a time, resumable, and never over other work."""
 
-import json
 import os
-import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock, Timeout
 
 from partonfit.cache import Arrays, digest
 from partonfit.errors import ClusterError, PartonfitError
-from partonfit.files import atomic, load_arrays, save_arrays
+from partonfit.files import load_arrays, read_json, remove, save_arrays, write_json, write_text
 
 INPUTS_FILE = "inputs.json"
 SUMMARY_FILE = "summary.json"
@@ -64,25 +61,6 @@ class Claim(Checkpoints):
             if self.folder.exists():
                 self.folder.rename(root / CHECKPOINTS)
             self.folder = root / CHECKPOINTS
-
-
-def write_text(path: Path, text: str) -> None:
-    """Write a whole file or none."""
-    with atomic(path) as staged:
-        staged.write_text(text, encoding="utf-8")
-
-
-def write_json(path: Path, values: Mapping[str, Any]) -> None:
-    """Write a whole file or none. NumPy's values become plain ones."""
-    text = json.dumps(values, indent=2, ensure_ascii=False, default=lambda value: value.tolist())
-    write_text(path, text + "\n")
-
-
-def read_json(path: Path) -> dict[str, Any]:
-    try:
-        return json.loads(path.read_bytes())
-    except ValueError as error:
-        raise PartonfitError(f"{path} is damaged: {error}") from error
 
 
 def differences(old: Mapping[str, str], new: Mapping[str, str]) -> str:
@@ -158,11 +136,3 @@ def _workplace(folder: Path, inputs: Mapping[str, str], overwrite: bool) -> Path
         )
     finished = all((folder / name).is_file() for name in (SUMMARY_FILE, REPORT_FILE))
     return apart if (overwrite if finished else apart.is_dir()) else folder / CHECKPOINTS
-
-
-def remove(path: Path) -> None:
-    """Remove a file or folder, if it is there."""
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)

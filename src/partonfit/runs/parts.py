@@ -11,20 +11,15 @@ import numpy as np
 
 from partonfit.cards import CARD_FILE, Card, dump_card, load_card
 from partonfit.errors import PartonfitError
+from partonfit.files import read_json, write_text
 from partonfit.inference.outcome import Store
 from partonfit.machine import serial_blas
-from partonfit.runs.fitting import PRODUCTS, conclude, frozen_likelihood, prepare
-from partonfit.runs.folder import (
-    CHECKPOINTS,
-    INPUTS_FILE,
-    Checkpoints,
-    claim,
-    differences,
-    read_json,
-    write_text,
-)
+from partonfit.runs.fitting import conclude, prepare
+from partonfit.runs.folder import CHECKPOINTS, INPUTS_FILE, Checkpoints, claim, differences
+from partonfit.runs.inputs import frozen_likelihood
 from partonfit.runs.replicas import Bench, missing, require_replicas
 from partonfit.runs.result import Run
+from partonfit.runs.saving import PRODUCTS
 
 MAX_NUMBER = 99_999
 _RANGE = "replicas"

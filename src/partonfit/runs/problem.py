@@ -219,8 +219,3 @@ def _check_errors(card: Card, loaded: Sequence[Measurement]) -> None:
         blocks(known)
         if card.method.kind == "replicas":
             Sampler(known, card.sampling)
-
-
-def as_ensemble(pdf: Ensemble | str | Path, *, central_only: bool = False) -> Ensemble:
-    """Load a set by name or path, unless it is loaded."""
-    return pdf if isinstance(pdf, Ensemble) else load_set(pdf, central_only=central_only)

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from partonfit.cache import Arrays
-from partonfit.cards import CARD_FILE, Card, load_card
+from partonfit.cards import CARD_FILE, Card, stored_card
 from partonfit.data import Measurement
 from partonfit.errors import PartonfitError
-from partonfit.files import load_arrays
+from partonfit.files import load_arrays, read_json
 from partonfit.inference.likelihood import Likelihood
 from partonfit.pdfs.ensemble import Ensemble
 from partonfit.pdfs.lhapdf import load_set
 from partonfit.runs.archive import unpack_measurements
-from partonfit.runs.folder import SUMMARY_FILE, read_json
+from partonfit.runs.folder import SUMMARY_FILE
 
 FORMAT = 1
 ARRAYS_FILE = "fit.npz"
@@ -37,7 +37,7 @@ class Run:
 
     @cached_property
     def card(self) -> Card:
-        return load_card(self.folder / CARD_FILE)
+        return stored_card(self.folder / CARD_FILE)
 
     @cached_property
     def ensemble(self) -> Ensemble:
@@ -86,4 +86,6 @@ def load_run(folder: str | Path) -> Run:
     summary = read_json(folder / SUMMARY_FILE)
     if summary.get("format") != FORMAT:
         raise PartonfitError(f"{folder} has the format {summary.get('format')}. Upgrade partonfit.")
+    if study := summary.get("study"):
+        raise PartonfitError(f"{folder} holds a {study} study. Name the folder of a fit.")
     return Run(folder, summary)

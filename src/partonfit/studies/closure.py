@@ -24,8 +24,8 @@ from partonfit.pdfs.uncertainty import ErrorRule
 from partonfit.qcd.settings import TheorySettings
 from partonfit.qcd.xgrid import EXPORT_GRID
 from partonfit.runs.executors import LOCAL, Executor
-from partonfit.runs.fitting import centred_for, frozen_covariance, input_hashes
 from partonfit.runs.folder import check_free
+from partonfit.runs.inputs import centred_for, frozen_covariance, input_hashes
 from partonfit.runs.methods import build_model, check_model
 from partonfit.runs.problem import Problem, load_problem
 from partonfit.studies.cards import fitted_part, positions, whole_card

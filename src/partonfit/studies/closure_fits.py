@@ -8,7 +8,7 @@ import numpy as np
 
 from partonfit.cache import Arrays
 from partonfit.cards import Card
-from partonfit.inference.likelihood import Likelihood, nodes_of, predict, read_from
+from partonfit.inference.likelihood import Likelihood, distinct_nodes, predict, read_from
 from partonfit.inference.outcome import Outcome, with_mean
 from partonfit.inference.replicas import ReplicaFit, Workshop, complete, outcome_of
 from partonfit.inference.settings import ReplicaSettings
@@ -49,7 +49,7 @@ class Setup:
 
     @cached_property
     def x(self) -> np.ndarray:
-        return np.unique(np.concatenate([nodes_of(self.tables), EXPORT_GRID.nodes]))
+        return distinct_nodes(self.tables, EXPORT_GRID.nodes)
 
     @cached_property
     def tabulated(self) -> Callable[[Parameters], np.ndarray]:

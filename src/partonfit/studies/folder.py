@@ -9,17 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from partonfit.cards import CARD_FILE, Card, dump_card
-from partonfit.runs.fitting import PRODUCTS, versions
-from partonfit.runs.folder import (
-    REPORT_FILE,
-    SUMMARY_FILE,
-    Claim,
-    claim,
-    remove,
-    write_json,
-    write_text,
-)
+from partonfit.files import remove, write_json, write_text
+from partonfit.runs.folder import REPORT_FILE, SUMMARY_FILE, Claim, claim
 from partonfit.runs.result import FORMAT
+from partonfit.runs.saving import PRODUCTS, versions
 
 BEST_FILE = "best.yaml"
 _RESULTS = (SUMMARY_FILE, REPORT_FILE, BEST_FILE, "tables", "figures")

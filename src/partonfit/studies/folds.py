@@ -10,7 +10,7 @@ import numpy as np
 from partonfit.cache import Arrays
 from partonfit.data import Measurement, SamplingSettings
 from partonfit.inference.forms import Reducer
-from partonfit.inference.likelihood import Likelihood, nodes_of, predict, read_from
+from partonfit.inference.likelihood import Likelihood, distinct_nodes, nodes_of, predict, read_from
 from partonfit.inference.selection import Judge
 from partonfit.inference.settings import ReplicaSettings
 from partonfit.inference.splits import Split, split_for
@@ -93,7 +93,7 @@ def score_trial(folds: Folds, network: NeuralSettings, method: ReplicaSettings) 
     watched = np.where(np.isnan(sides[..., 1]), sides[..., 0], sides[..., 1])
 
     tables = [*likelihood.tables, *(t for p in folds.partitions for t in p.scored.tables)]
-    x = np.unique(nodes_of(tables))
+    x = distinct_nodes(tables)
     xf = model.tabulate(x)(stack([replica.parameters for replica in trained]))
 
     def scores(k: int) -> np.ndarray:

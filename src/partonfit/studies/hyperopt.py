@@ -1,14 +1,13 @@
 """A scan of hyperparameters, from a card to a folder."""
 
 import time
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import optuna
 
 from partonfit import progress
@@ -16,6 +15,7 @@ from partonfit.cache import Arrays, digest
 from partonfit.cards import Card, dump_card, load_card
 from partonfit.cards.studies import HyperoptSettings
 from partonfit.errors import PartonfitError, warn
+from partonfit.files import write_text
 from partonfit.inference.outcome import Store
 from partonfit.inference.settings import ReplicaSettings
 from partonfit.machine import serial_blas
@@ -23,54 +23,19 @@ from partonfit.models.bases import BASES
 from partonfit.models.neural import NeuralModel
 from partonfit.models.settings import MAX_WEIGHTS, NeuralSettings, weight_count
 from partonfit.runs.executors import LOCAL, Executor
-from partonfit.runs.fitting import frozen_likelihood, input_hashes
-from partonfit.runs.folder import check_free, write_text
+from partonfit.runs.folder import check_free
+from partonfit.runs.inputs import frozen_likelihood, input_hashes
 from partonfit.runs.methods import build_model
 from partonfit.runs.problem import Problem, load_problem
 from partonfit.studies.cards import fitted_part, plain_card, positions, whole_card
-from partonfit.studies.estimators import Estimate
 from partonfit.studies.folder import BEST_FILE, study_folder
-from partonfit.studies.folds import SCORES, Folds, Partition, automatic_folds, score_trial
+from partonfit.studies.folds import Folds, Partition, automatic_folds, score_trial
 from partonfit.studies.space import propose
+from partonfit.studies.trials import Trial, chi2_limit, judged, ranked
 
 DEFAULT = "default"
 """The name of the trial that is the card itself."""
 MAX_TRIAL_REPLICAS = 10_000
-_STATISTICS: dict[str, Any] = {"average": np.mean, "best_worst": np.max, "std": np.std}
-
-
-@dataclass(frozen=True, eq=False)
-class Trial:
-    """One scored setting."""
-
-    name: str
-    card: Card
-    loss: Estimate
-    failure: str
-    """Why it cannot win, or empty."""
-    scores: dict[str, np.ndarray]
-    """[fold] for each of `SCORES`."""
-    epochs: int
-
-    @property
-    def sampled(self) -> bool:
-        return self.name.startswith("trial")
-
-    @property
-    def cost(self) -> float:
-        return np.inf if self.failure else self.loss.value
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        """The values of all that a scan can vary."""
-        model, method = self.card.model.model_dump(), self.card.method.model_dump()
-        return {
-            **{key: model[key] for key in ("hidden", "activation", "initializer", "dropout")},
-            "optimizer": method["optimizer"].pop("name"),
-            **method["optimizer"],
-            **{key: method[key] for key in ("epochs", "patience", "fraction")},
-            **{f"positivity_{key}": value for key, value in method["positivity"].items()},
-        }
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +54,7 @@ class Scan:
     @property
     def ranking(self) -> list[Trial]:
         """The trials, best first."""
-        return _ranked(self.trials)
+        return ranked(self.trials)
 
     @property
     def best(self) -> Card:
@@ -98,46 +63,6 @@ class Scan:
 
     def __repr__(self) -> str:
         return f"<Scan {self.folder}: {len(self.trials)} trials, best {self.ranking[0].name}>"
-
-
-def _ranked(trials: list[Trial]) -> list[Trial]:
-    return sorted(trials, key=lambda t: (t.cost, np.nan_to_num(t.loss.value, nan=np.inf)))
-
-
-def judged(
-    name: str, card: Card, arrays: Arrays, settings: HyperoptSettings, limit: float | None = None
-) -> Trial:
-    """Turn a trial's scores into its loss, with a penalty on a fitted χ² above `limit`."""
-    scores = dict(zip(SCORES, np.moveaxis(arrays["scores"], -1, 0), strict=True))
-    loss = _STATISTICS[settings.fold_statistic](scores[settings.loss], axis=1)
-    if settings.loss == "phi2":
-        loss = 1 / np.maximum(loss, 1e-12)
-    if limit:
-        loss = loss + 100 * np.fmax(scores["fitted_chi2"].mean(axis=1) - limit, 0)
-    vetoes = Counter(filter(None, arrays["vetoes"].ravel().tolist()))
-    if 2 * vetoes.total() > arrays["vetoes"].size:
-        failure = f"most replicas were vetoed: {vetoes.most_common(1)[0][0]}"
-    elif not np.isfinite(loss[0]):
-        failure = "diverged"
-    elif scores[settings.loss][0].max() > settings.threshold:
-        failure = f"a fold scores above {settings.threshold:g}"
-    else:
-        failure = ""
-    estimate = Estimate(float(loss[0]), float(loss[1:].std()))
-    values = {key: samples[0] for key, samples in scores.items()}
-    return Trial(name, card, estimate, failure, values, int(arrays["epochs"]))
-
-
-def _chi2_limit(settings: HyperoptSettings, folds: Folds, default: Arrays) -> float | None:
-    """Return the limit that makes underfitting lose.
-
-    Held-out scores alone do not: a stiff network extrapolates to whole missing datasets well.
-    """
-    if settings.chi2_limit != "auto":
-        return settings.chi2_limit
-    sizes = np.array([m.ndata for m in folds.likelihood.measurements])
-    points = np.mean([sizes[list(partition.fitted)].sum() for partition in folds.partitions])
-    return default["scores"][0, :, SCORES.index("fitted_chi2")].mean() + np.sqrt(2 / points)
 
 
 def _check_size(card: Card, settings: HyperoptSettings) -> None:
@@ -267,7 +192,7 @@ def run_scan(
 
         def evaluate(name: str, each: Card) -> Trial:
             arrays = default.result() if name == DEFAULT else scored(each)
-            limit = _chi2_limit(settings, folds, default.result())
+            limit = chi2_limit(settings, folds, default.result())
             return judged(name, each, arrays, settings, limit)
 
         try:
@@ -276,7 +201,7 @@ def run_scan(
                 for trial in _trials(named, settings, lambda *task: pool.submit(evaluate, *task)):
                     trials.append(trial)
                     advance(1)
-            winner, finals = _ranked(trials)[0], []
+            winner, finals = ranked(trials)[0], []
             if winner.failure:
                 raise PartonfitError(
                     f"All {len(trials)} trials failed, the best because {winner.failure}. Allow "
@@ -320,7 +245,7 @@ def _unseen(whole: Problem, folds: Folds) -> Folds:
 def _summary(
     settings: HyperoptSettings, folds: list[list[str]], trials: list[Trial], finals: list[Trial]
 ) -> dict[str, Any]:
-    ranking = _ranked(trials)
+    ranking = ranked(trials)
 
     def entry(trial: Trial) -> dict[str, Any]:
         scores = {name: float(values.mean()) for name, values in trial.scores.items()}

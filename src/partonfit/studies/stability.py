@@ -8,8 +8,8 @@ from partonfit.models.bases import BASES, rotation
 from partonfit.models.settings import Exponents, NeuralSettings
 from partonfit.pdfs import statistics
 from partonfit.pdfs.ensemble import Ensemble
+from partonfit.qcd.flavours import MAIN_PARTONS
 
-FLAVOURS = ("g", "u", "d", "s", "c", "ubar", "dbar", "sbar")
 EXPONENT_X = np.array([1e-6, 1e-3, 0.65, 0.95])
 _SMALLEST_X_ALONE = ("sng", "g")
 _LARGEST_ALPHA = 2.0
@@ -31,7 +31,7 @@ class Distance(NamedTuple):
 
 def distance_table(a: Ensemble, b: Ensemble, x: np.ndarray, q: float) -> list[Distance]:
     """Return each flavour that has an error in either set, and last all of them together."""
-    values = {name: (a.xf(x, q, name), b.xf(x, q, name)) for name in FLAVOURS}
+    values = {name: (a.xf(x, q, name), b.xf(x, q, name)) for name in MAIN_PARTONS}
     values = {k: (u, v) for k, (u, v) in values.items() if a.error(u).any() or b.error(v).any()}
     if values:
         first, second = (np.hstack(side) for side in zip(*values.values(), strict=True))

@@ -24,7 +24,7 @@ from partonfit.theory.folder import CARD_FILE
 from partonfit.theory.grids import SUFFIX, Grid, find_grids, read_grid
 from partonfit.theory.grids_evolve import evolve_grid
 
-Theory = TheorySettings | Mapping[str, Any]
+Definition = TheorySettings | Mapping[str, Any]
 """Our settings, or a card in NNPDF's keys."""
 
 Writer = Callable[[Path], None]
@@ -35,7 +35,12 @@ _MAX_THREADS = 8
 
 
 def build_folder(
-    grids: Path, theory: Theory, out: Path, *, cfactors: Path | None = None, overwrite: bool = False
+    grids: Path,
+    theory: Definition,
+    out: Path,
+    *,
+    cfactors: Path | None = None,
+    overwrite: bool = False,
 ) -> Path:
     """Evolve a folder of grids, or one grid, into the theory folder `out`."""
     settings = buildable(theory)
@@ -47,7 +52,7 @@ def build_folder(
     return write_folder(out, writers, theory, cfactors=cfactors, overwrite=overwrite)
 
 
-def buildable(theory: Theory, *, dis: bool = False) -> TheorySettings:
+def buildable(theory: Definition, *, dis: bool = False) -> TheorySettings:
     """Return a theory's settings, unless it needs physics that we lack."""
     if isinstance(theory, TheorySettings):
         return theory
@@ -74,7 +79,7 @@ def find_cfactors(grids: Path, named: Path | None) -> Path | None:
 def write_folder(
     out: Path,
     writers: Mapping[str, Writer],
-    theory: Theory,
+    theory: Definition,
     *,
     cfactors: Path | None = None,
     overwrite: bool = False,
@@ -101,7 +106,7 @@ def _check_replaceable(out: Path, overwrite: bool) -> None:
         raise PartonfitError(f"{out} exists. Name a new folder, or ask to overwrite it.")
 
 
-def write_card(folder: Path, theory: Theory) -> None:
+def write_card(folder: Path, theory: Definition) -> None:
     """Record a folder's settings, which then stand in for the card of its ID."""
     card = to_nnpdf_card(theory) if isinstance(theory, TheorySettings) else dict(theory)
     with atomic(folder / CARD_FILE) as staged:

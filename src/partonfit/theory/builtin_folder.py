@@ -12,7 +12,7 @@ from partonfit.data import DatasetSpec, Measurement, describe, load_measurement
 from partonfit.qcd.coupling import alphas_or_nan
 from partonfit.qcd.dis.observable import Points
 from partonfit.qcd.settings import TheorySettings
-from partonfit.theory.build import Theory, buildable, write_folder, write_table
+from partonfit.theory.build import Definition, buildable, write_folder, write_table
 from partonfit.theory.builtin import check, kernel, points_of
 from partonfit.theory.builtin_catalogue import OPERANDS, Operand
 
@@ -21,7 +21,7 @@ Q2_MIN = 1.0
 
 
 def build_builtin(
-    theory: Theory, out: Path, *, datasets: Sequence[str] | None = None, overwrite: bool = False
+    theory: Definition, out: Path, *, datasets: Sequence[str] | None = None, overwrite: bool = False
 ) -> Path:
     """Write the uncut tables of `datasets`, by default all that the built-in theory knows."""
     settings = buildable(theory, dis=True)

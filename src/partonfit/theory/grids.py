@@ -12,6 +12,7 @@ import numpy as np
 
 from partonfit.errors import PartonfitError
 from partonfit.qcd.flavours import PIDS
+from partonfit.theory.fkfiles import refusing
 
 SUFFIX = ".pineappl.lz4"
 _PROTON = 2212
@@ -166,12 +167,8 @@ def read_grid(path: Path) -> Grid:
 
     if not path.is_file():
         raise PartonfitError(f"There is no grid {path}.")
-    try:
+    with refusing(f"{path} is not a readable PineAPPL grid. Replace it."):
         raw = RawGrid.read(path)
-    except BaseException as error:  # PineAPPL reports a bad file by a Rust panic.
-        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
-            raise
-        raise PartonfitError(f"{path} is not a readable PineAPPL grid. Replace it.") from error
     kinds = [hadron.convolution_types for hadron in raw.convolutions]
     if len(kinds) > 2 or any(kind.polarized or kind.time_like for kind in kinds):
         raise PartonfitError(f"{path} needs polarised PDFs or fragmentation, which we lack.")

@@ -15,7 +15,7 @@ from partonfit.errors import PartonfitError
 from partonfit.qcd.dis.observable import Observable
 from partonfit.qcd.settings import TheorySettings
 from partonfit.theory.assembly import assemble
-from partonfit.theory.build import Theory, buildable
+from partonfit.theory.build import Definition, buildable
 from partonfit.theory.fktable import FKTable, Kernel
 from partonfit.theory.grids import read_grid
 from partonfit.theory.grids_evolve import evolve_grid
@@ -67,11 +67,6 @@ def _from_observable(observable: Observable, m: Measurement, settings: TheorySet
         points = points_of(m, observable)
     except KeyError as error:
         raise PartonfitError(f"its observable needs the variable {error}.") from error
-    physical = (points.x > 0) & (points.x < 1) & (points.q2 > 0) & (points.y >= 0) & (points.y <= 1)
-    if not physical.all():
-        raise PartonfitError(
-            f"point {m.index[~physical][0]} (from 0) needs 0 < x < 1, Q2 > 0 and 0 ≤ y ≤ 1."
-        )
     return kernel(observable, points, settings)
 
 
@@ -89,7 +84,7 @@ def _from_grid(path: Path, m: Measurement, settings: TheorySettings) -> FKTable:
     return assemble(m, Recipe(((path.name,),)), lambda name: Kernel(**arrays))
 
 
-def own_table(spec: Dataset, measurement: Measurement, theory: Theory) -> FKTable:
+def own_table(spec: Dataset, measurement: Measurement, theory: Definition) -> FKTable:
     """Return the table of a dataset that names an observable or a grid."""
     try:
         settings = buildable(theory, dis=spec.grid is None)
@@ -116,7 +111,7 @@ def _projected(measurement: Measurement, table: FKTable, source: str, q0: float)
 def with_tables(
     specs: Sequence[Dataset],
     measurements: Sequence[Measurement],
-    theory: Theory,
+    theory: Definition,
     standard: Callable[[Sequence[Measurement]], Sequence[FKTable]],
 ) -> tuple[tuple[Measurement, ...], tuple[FKTable, ...]]:
     """Return the measurements, with the values of projections filled in, and their tables.

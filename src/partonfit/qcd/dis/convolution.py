@@ -10,9 +10,8 @@ import numpy as np
 from scipy.special import expit, logit
 
 from partonfit.qcd.dis.sampling import T, samples
+from partonfit.qcd.quadrature import gauss
 from partonfit.qcd.xgrid import XGrid
-
-_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(4)
 
 
 def interpolation(nodes: np.ndarray, points: np.ndarray, degree: int) -> np.ndarray:
@@ -28,9 +27,8 @@ def _quadrature(grid: XGrid) -> np.ndarray:
     for row, x in enumerate(grid.nodes[:-1]):
         kinks = logit(x / grid.nodes[row + 1 :])
         edges = np.union1d(kinks, T[kinks[-1] < T])
-        half = np.diff(edges)[:, None] / 2
-        t = (edges[:-1, None] + half * (1 + _NODES)).ravel()
-        basis = grid.matrix(x / expit(t)) * (half * _WEIGHTS).reshape(-1, 1)
+        t, measure = gauss(edges, 4)
+        basis = grid.matrix(x / expit(t)) * measure[:, None]
         weights[row] = basis.T @ interpolation(T, t, 7)
     return weights
 
