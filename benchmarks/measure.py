@@ -6,10 +6,10 @@ import sys
 import time
 
 
-def measure(*arguments, cache=None):
+def measure(*arguments, cache=None, program=("-m", "partonfit"), **variables):
     """Return the seconds and the peak gigabytes. `cache` replaces the cache folder."""
-    environment = os.environ | ({"PARTONFIT_CACHE": str(cache)} if cache else {})
-    command = [sys.executable, "-m", "partonfit", *map(str, arguments)]
+    environment = os.environ | variables | ({"PARTONFIT_CACHE": str(cache)} if cache else {})
+    command = [sys.executable, *program, *map(str, arguments)]
     start = time.perf_counter()
     process = subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)

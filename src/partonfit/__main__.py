@@ -1,5 +1,5 @@
 """`python -m partonfit`."""
 
-from partonfit.cli import main
+from partonfit.cli import program
 
-main()
+program()
