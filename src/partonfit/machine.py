@@ -1,6 +1,7 @@
 """What this process may use."""
 
 import functools
+import gc
 import os
 import threading
 from collections.abc import Iterator
@@ -23,6 +24,11 @@ def cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def collect_rarely() -> None:
+    """Save a tenth of the time of imports and figures. It is for processes that are ours alone."""
+    gc.set_threshold(200_000, 20, 20)
 
 
 @functools.cache

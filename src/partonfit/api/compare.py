@@ -12,7 +12,7 @@ from partonfit.cards import CARD_FILE, Card, CardSource, load_card, stored_card
 from partonfit.errors import PartonfitError, PartonfitWarning, warn
 from partonfit.report.comparison import CommonData, Compared, write_comparison
 from partonfit.report.data_views import Predicted
-from partonfit.report.page import FigureFormat
+from partonfit.report.drawing import FigureFormat
 from partonfit.report.run import write_report
 from partonfit.runs.archive import pack_measurements
 from partonfit.runs.folder import REPORT_FILE, SUMMARY_FILE, check_free, claim

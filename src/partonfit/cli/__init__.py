@@ -12,6 +12,7 @@ from partonfit.cli.display import show_progress, show_warning
 from partonfit.cli.options import Version
 from partonfit.cli.signals import stopping_promptly
 from partonfit.errors import PartonfitError
+from partonfit.machine import collect_rarely
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -54,9 +55,9 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def program() -> None:
-    """Run `main` as the whole process, in which collecting garbage less often saves a tenth."""
-    gc.set_threshold(200_000, 20, 20)
+    """Run `main` as the whole process."""
+    collect_rarely()
     try:
         main()
     finally:
-        gc.freeze()
+        gc.freeze()  # Nothing need be collected on the way out.

@@ -5,13 +5,12 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import Figure
 
-from partonfit.pdfs.ensemble import Ensemble
 from partonfit.report import style
 from partonfit.report.page import Block, Plot, Section, Table
+from partonfit.report.pdf_views import scales
 from partonfit.runs.result import Run
 
 _X = np.geomspace(1e-4, 0.7, 80)
-_HARD_SCALE = 100.0
 
 
 def alphas_sections(run: Run) -> list[Section]:
@@ -19,13 +18,17 @@ def alphas_sections(run: Run) -> list[Section]:
     if (found := run.summary.get("alphas")) is None:
         return []
     rows = [(float(x), value) for x, value in found["gluon_correlation"].items()]
+    ensemble, alphas = run.ensemble, run.arrays["alphas"]
+    correlations = {
+        q: ensemble.correlation(ensemble.xf(_X, q, "g"), alphas) for q in scales([ensemble])
+    }
     blocks: list[Block] = [
         f"αs({found['scale']:g} GeV) = {found['value']:.5f} ± {found['error']:.5f}, fitted with "
         "the PDFs. Each member is evolved with its own value, so the bands include this error.",
         Plot(
             "alphas",
             "The members' αs, and its correlation with the gluon.",
-            partial(_figure, run.ensemble, run.arrays["alphas"]),
+            partial(_figure, alphas, correlations),
         ),
         Table(
             "alphas-gluon", "Correlation of αs with the gluon at Q0.", ("x", "correlation"), rows
@@ -34,15 +37,14 @@ def alphas_sections(run: Run) -> list[Section]:
     return [Section("Strong coupling", blocks)]
 
 
-def _figure(ensemble: Ensemble, alphas: np.ndarray) -> Figure:
+def _figure(alphas: np.ndarray, correlations: dict[float, np.ndarray]) -> Figure:
     figure, (left, right) = style.panels(2, size=(4.4, 2.4))
     left.stairs(*np.histogram(alphas[1:], bins="sqrt"), fill=True, color=style.COLOURS[0])
     left.set(xlabel="αs", ylabel="members")
     left.locator_params(nbins=4)
     left.locator_params("y", integer=True)
     entries = []
-    for series, q in enumerate((ensemble.q_min, _HARD_SCALE)):
-        correlation = ensemble.correlation(ensemble.xf(_X, q, "g"), alphas)
+    for series, (q, correlation) in enumerate(correlations.items()):
         entries.append((right.plot(_X, correlation, **style.line_style(series))[0], f"{q:g} GeV"))
     right.axhline(0, color=style.GREY, linewidth=0.8)
     style.logarithmic(right, "x")

@@ -20,7 +20,8 @@ from partonfit.report.data_views import (
     score_table,
     scores,
 )
-from partonfit.report.page import Block, FigureFormat, Plot, Section, Table, write_page
+from partonfit.report.drawing import FigureFormat
+from partonfit.report.page import Block, Plot, Section, Table, write_page
 from partonfit.report.pdf_views import luminosity_section, pdf_section, scales
 from partonfit.report.property_views import property_blocks
 from partonfit.report.run import flattened, method_blocks

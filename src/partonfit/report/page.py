@@ -1,29 +1,22 @@
 """A page of figures and tables: one HTML file that opens offline, and each part as a file."""
 
 import base64
-import io
 import re
-import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import jinja2
-import matplotlib.style
 import numpy as np
-from matplotlib.figure import Figure
 
 from partonfit.csvfile import write_csv
 from partonfit.files import atomic
 from partonfit.progress import task
-from partonfit.report.style import STYLE
-
-FigureFormat = Literal["svg", "pdf", "png"]
+from partonfit.report.drawing import Draw, FigureFormat, render_all
 
 _ROWS_SHOWN = 400
-# Coordinates finer than a hundredth of a point are a quarter of an SVG file. Text is kept.
-_SURPLUS_DIGITS = re.compile(r"(<text(?s:.*?)</text>)|\d(?<=\.\d\d\d)\d*")
 
 
 @dataclass(frozen=True)
@@ -31,7 +24,7 @@ class Plot:
     name: str
     """The stem of its file in `figures/`."""
     caption: str
-    draw: Callable[[], Figure]
+    draw: Draw
 
 
 @dataclass(frozen=True)
@@ -79,10 +72,13 @@ def write_page(
     """Write `report.html`, `figures/` and `tables/` in `folder`, and return the page's path."""
     parts = list(_parts(sections))
     files: dict[int, dict[str, str]] = {}
-    with task("Drawing the report", len(parts)) as advance:
+    figures = render_all([part.draw for part in parts if isinstance(part, Plot)], figure_format)
+    with closing(figures), task("Drawing the report", len(parts)) as advance:
         for part, path in zip(parts, _paths(folder, parts), strict=True):
             if isinstance(part, Plot):
-                _save(part, path, figure_format)
+                path.parent.mkdir(parents=True, exist_ok=True)
+                for suffix, content in next(figures).items():
+                    path.with_suffix(f".{suffix}").write_bytes(content)
             else:
                 write_csv(path, part.header, part.rows)
             kind = "image/svg+xml" if isinstance(part, Plot) else "text/csv"
@@ -140,15 +136,3 @@ def _paths(folder: Path, parts: Sequence[Plot | Table]) -> list[Path]:
             name = pattern.format(f"{stem}.{position}")
         names[name.lower()] = name
     return [folder / name for name in names.values()]
-
-
-def _save(plot: Plot, path: Path, also: FigureFormat) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # The browser supplies the glyphs.
-        figure = plot.draw()
-        svg = io.StringIO()
-        figure.savefig(svg, format="svg", metadata={"Date": None})
-        path.write_text(_SURPLUS_DIGITS.sub(r"\1", svg.getvalue()), encoding="utf-8")
-        if also != "svg":
-            figure.savefig(path.with_suffix(f".{also}"))

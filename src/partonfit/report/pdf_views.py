@@ -81,19 +81,21 @@ def pdf_section(ensembles: Sequence[Ensemble]) -> Section:
 
 def overview(ensemble: Ensemble) -> Plot:
     """Show the proton at a glance: every parton in one panel, at both scales."""
+    rule, by_scale = ensemble.rule, {}
+    for q in scales([ensemble]):
+        xf = partial(ensemble.xf, PLOT_X, q)
+        by_scale[q] = {
+            "g / 10": xf("g") / 10,
+            "u valence": xf("u") - xf("ubar"),
+            "d valence": xf("d") - xf("dbar"),
+            **{symbol(flavour): xf(flavour) for flavour in ("ubar", "dbar", "s", "c")},
+        }
 
     def draw() -> Figure:
-        figure, axes = style.panels(2, size=(4.2, 2.9))
-        for ax, q in zip(axes, scales([ensemble]), strict=True):
-            xf = partial(ensemble.xf, PLOT_X, q)
-            curves = {
-                "g / 10": xf("g") / 10,
-                "u valence": xf("u") - xf("ubar"),
-                "d valence": xf("d") - xf("dbar"),
-                **{symbol(flavour): xf(flavour) for flavour in ("ubar", "dbar", "s", "c")},
-            }
+        figure, axes = style.panels(len(by_scale), size=(4.2, 2.9))
+        for ax, (q, curves) in zip(axes, by_scale.items(), strict=True):
             for series, (label, values) in enumerate(curves.items()):
-                band(ax, PLOT_X, values, ensemble.rule, label=label, **style.line_style(series))
+                band(ax, PLOT_X, values, rule, label=label, **style.line_style(series))
             style.logarithmic(ax, "x")
             ax.set(xlim=(1e-3, 1), ylim=(0, 1), xlabel="x", ylabel=f"xf at Q = {q:g} GeV")
         figure.legend(*axes[0].get_legend_handles_labels(), loc="upper center", ncols=7)

@@ -69,22 +69,23 @@ def _exponents(ensembles: Sequence[Ensemble], q0: float) -> list[Block]:
 
 def _arc_lengths(ensembles: Sequence[Ensemble], q0: float) -> list[Block]:
     lengths = [statistics.arc_lengths(e.evolution_basis(statistics.ARC_X, q0)) for e in ensembles]
+    sets = [
+        (e.name, e.central(own), e.error(own)) for e, own in zip(ensembles, lengths, strict=True)
+    ]
     rows = [
-        (flavour, e.name, e.central(values)[position], e.error(values)[position])
+        (flavour, name, central[position], error[position])
         for position, flavour in enumerate(statistics.ARC_FLAVOURS)
-        for e, values in zip(ensembles, lengths, strict=True)
+        for name, central, error in sets
     ]
 
     def draw() -> Figure:
         figure, (ax,) = style.panels(1, size=(5.5, 2.4))
         places = np.arange(len(statistics.ARC_FLAVOURS))
         entries = []
-        for series, (e, values) in enumerate(zip(ensembles, lengths, strict=True)):
-            x = places + style.offset(series, len(ensembles))
+        for series, (name, central, error) in enumerate(sets):
+            x = places + style.offset(series, len(sets))
             look = style.point_style(series)
-            entries.append(
-                (style.error_bars(ax, x, e.central(values), e.error(values), **look), e.name)
-            )
+            entries.append((style.error_bars(ax, x, central, error, **look), name))
         ax.set_xticks(places, map(symbol, statistics.ARC_FLAVOURS))
         ax.set(xlabel="flavour", ylabel="arc length")
         style.legend(figure, entries)

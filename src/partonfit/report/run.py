@@ -8,7 +8,8 @@ from partonfit.cards import dump_card
 from partonfit.report.alphas_views import alphas_sections
 from partonfit.report.constraint_views import constraint_blocks
 from partonfit.report.data_views import Predicted, data_section, quality_section
-from partonfit.report.page import Block, FigureFormat, Listing, Section, Table, write_page
+from partonfit.report.drawing import FigureFormat
+from partonfit.report.page import Block, Listing, Section, Table, write_page
 from partonfit.report.parameter_views import parameter_blocks
 from partonfit.report.pdf_views import luminosity_section, overview, pdf_section
 from partonfit.report.property_views import property_blocks

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -149,7 +149,7 @@ class TheoryFolder:
                         f"{file} has {len(factors)} rows, but {path} has "
                         f"{len(kernel.weights)} bins."
                     )
-                kernel = replace(kernel, weights=(kernel.weights.T * factors).T)
+                kernel.weights.T[...] *= factors
             return kernel
 
         return assemble(measurement, self._recipe(measurement), read)
