@@ -148,6 +148,16 @@ def test_a_nan_is_reported_and_replaced_and_spares_the_others(together):
         assert np.array_equal(flat(member), flat(together[member.job.number]))
 
 
+def test_a_hopeless_replica_is_not_anchored_at_every_epoch(trainer, together, monkeypatch):
+    """Its χ² is too large for float32 to meet any fixed tolerance."""
+    advance, rounds = trainer._advance, []
+    monkeypatch.setattr(trainer, "_advance", lambda *batch: rounds.append(1) or advance(*batch))
+    noise = 1000 * (SAMPLER.draw(1, 1) - PROBLEM.central)
+    (replica,) = trainer.train_all([trainer.job(1, 1, PROBLEM.central + noise)])
+    assert (replica.best_epoch, replica.epochs) == (0, SETTINGS.epochs)
+    assert len(rounds) < SETTINGS.epochs / 20
+
+
 def test_the_saved_arrays_reproduce_the_logged_chi2_and_resume_the_fit():
     store = {}
     outcome = fit_replicas(MODEL, PROBLEM, SETTINGS, SamplingSettings(), 1, store)

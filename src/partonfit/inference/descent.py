@@ -35,6 +35,8 @@ _SHORT_ROUND = 70
 _SLOWEST = 1 / 16
 _EARLY_SHARE = 0.02
 """Share of χ² tolerated as error in epochs that are sure to lie in the first half of training."""
+_ASTRAY = 3
+"""That share also holds while a replica has no best epoch, and so many times its threshold."""
 _WARM_UP = 200
 """Epochs near a rough proton, at most."""
 
@@ -164,7 +166,9 @@ def advance(
         jnp.where(after.best.epoch > 0, after.best.epoch, after.epoch) + schedule.patience
     )
     first_half = 2 * after.epoch < jnp.minimum(earliest_end, schedule.epochs)
-    strain = error / (TOLERANCE + first_half * _EARLY_SHARE * local.chi2.sum())
+    acceptable = schedule.threshold_chi2 * given.held.counts.sum()
+    astray = (after.best.epoch == 0) & (local.chi2.sum() > _ASTRAY * acceptable)
+    strain = error / (TOLERANCE + (first_half | astray) * _EARLY_SHARE * local.chi2.sum())
     strain = jnp.where(comparable, strain, 0)
     length, rate = _next_round(state.length, state.rate, strain)
     kept = (strain <= 1) & ~before.done

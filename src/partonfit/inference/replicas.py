@@ -27,8 +27,8 @@ from partonfit.models.base import Model, stack
 from partonfit.pdfs.uncertainty import ErrorRule
 
 _REMEDY = (
-    "Raise method.epochs if training was cut short. Otherwise look for a dataset that the theory "
-    "cannot describe (`partonfit chi2`), or relax the threshold in `method`."
+    "Raise method.epochs if training was cut short. Otherwise check method.optimizer, look for a "
+    "dataset that the theory cannot describe (`partonfit chi2`), or relax the threshold."
 )
 
 
