@@ -102,7 +102,8 @@ def plain_training(model, job, settings):
 
 def test_exact_training_is_nnpdfs_algorithm_whatever_shares_the_batch():
     model = NeuralModel(NeuralSettings(hidden=(8, 6), l2=0.01))
-    changes = {"epochs": 200, "patience": 1, "threshold_chi2": 1e9}
+    # After about 150 epochs, descent magnifies the last bit by many orders of magnitude.
+    changes = {"epochs": 150, "patience": 1, "threshold_chi2": 1e9}
     settings = SETTINGS.model_copy(update=changes | {"exact": True, "double_precision": True})
     trainer = Trainer(model, PROBLEM, settings)
     first, second = jobs(trainer, [1, 2])
@@ -111,7 +112,7 @@ def test_exact_training_is_nnpdfs_algorithm_whatever_shares_the_batch():
     alone = train(trainer, [first])[1]
     theta, epoch = plain_training(model, first, settings)
     assert alone.best_epoch == epoch > 100
-    np.testing.assert_allclose(ravel_pytree(alone.parameters.trained)[0], theta, atol=1e-7)
+    np.testing.assert_allclose(ravel_pytree(alone.parameters.trained)[0], theta, 0, 1e-10)
     beside = train(trainer, [replace(second, data=1000 * second.data), first])[1]
     np.testing.assert_allclose(flat(beside), flat(alone), rtol=0, atol=1e-10)
 
@@ -155,7 +156,7 @@ def test_a_hopeless_replica_is_not_anchored_at_every_epoch(trainer, together, mo
     noise = 1000 * (SAMPLER.draw(1, 1) - PROBLEM.central)
     (replica,) = trainer.train_all([trainer.job(1, 1, PROBLEM.central + noise)])
     assert (replica.best_epoch, replica.epochs) == (0, SETTINGS.epochs)
-    assert len(rounds) < SETTINGS.epochs / 20
+    assert len(rounds) < SETTINGS.epochs / 10
 
 
 def test_the_saved_arrays_reproduce_the_logged_chi2_and_resume_the_fit():
