@@ -16,6 +16,7 @@ from partonfit.errors import PartonfitError, PartonfitWarning
 from partonfit.pdfs.lhapdf import load_set
 from partonfit.qcd.settings import TheorySettings
 from partonfit.qcd.theorycard import from_nnpdf_card
+from partonfit.runs.datacheck import flag_off_scale
 from partonfit.theory import grids_cache
 from partonfit.theory.build import build_folder, write_table
 from partonfit.theory.fkfiles import read_pineappl
@@ -23,7 +24,6 @@ from partonfit.theory.fktable import Kernel
 from partonfit.theory.folder import find_theory, theory_card
 from partonfit.theory.grids import SUFFIX, read_grid
 from partonfit.theory.grids_cache import grid_folder
-from partonfit.theory.grids_checks import flag_off_scale
 from partonfit.theory.grids_evolve import evolve_grid
 
 pytestmark = pytest.mark.filterwarnings("ignore:These n3fit keys")

@@ -16,10 +16,13 @@ from partonfit.data.covariances import source_labels
 from partonfit.data.cuts import after_cuts
 from partonfit.data.measurement import UNCORRELATED, WITHIN_DATASET
 from partonfit.data.settings import CutSettings
-from partonfit.errors import PartonfitError, PartonfitWarning
+from partonfit.errors import PartonfitError, PartonfitWarning, warn
+from partonfit.pdfs.rough import rough_protons
 from partonfit.runs.theories import open_theory
-from partonfit.theory.grids_checks import flag_off_scale
+from partonfit.theory.fktable import FKTable
 from partonfit.theory.own import with_tables
+
+_OFF_SCALE = 3
 
 
 @dataclass(frozen=True)
@@ -110,3 +113,19 @@ def check_data(source: CardSource, overrides: Sequence[str] = ()) -> list[DataCh
         )
         for spec in specs
     ]
+
+
+def flag_off_scale(measurement: Measurement, table: FKTable) -> None:
+    """Warn if even a rough PDF is far from the data, as happens when a table's units are wrong."""
+    if (
+        table.operation == "ASY"
+        or "ASY" in measurement.process_type
+        or not measurement.central.any()
+    ):
+        return
+    ratio = np.median(table.predict(lambda x: rough_protons(x, 1))) / np.median(measurement.central)
+    if not 1 / _OFF_SCALE < ratio < _OFF_SCALE:
+        warn(
+            f"The predictions for {measurement.name} are about {ratio:.2g} times its data. "
+            "Check the units and the bin normalisation of its grids or tables."
+        )

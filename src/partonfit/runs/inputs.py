@@ -9,9 +9,9 @@ from partonfit.inference.likelihood import Likelihood
 from partonfit.inference.outcome import Store
 from partonfit.inference.settings import ReplicaSettings
 from partonfit.models.settings import FormSettings
+from partonfit.runs.datacheck import flag_off_scale
 from partonfit.runs.methods import build_model, model_files
 from partonfit.runs.problem import Problem
-from partonfit.theory.grids_checks import flag_off_scale
 
 
 def input_hashes(problem: Problem) -> dict[str, str]:

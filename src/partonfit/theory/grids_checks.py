@@ -8,9 +8,7 @@ import numpy as np
 from partonfit.cache import Arrays
 from partonfit.data import Measurement, Recipe
 from partonfit.errors import PartonfitError, warn
-from partonfit.pdfs.rough import rough_protons
 from partonfit.qcd.settings import ORDERS, TheorySettings
-from partonfit.theory.fktable import FKTable
 from partonfit.theory.grids import read_grid
 
 _RAPIDITIES = ("y", "abs_y", "eta", "abs_eta")
@@ -18,7 +16,6 @@ _VARIABLES = {"yll": _RAPIDITIES, "etal": _RAPIDITIES, "Mll": ("m_ll", "m_ll2", 
 """What the data may call a grid's variable, if not by the same name."""
 
 _CLEAR_STEP = 0.05
-_OFF_SCALE = 3
 
 
 def summarise(path: Path) -> Arrays:
@@ -89,19 +86,3 @@ def _check_bin_order(measurement: Measurement, name: str, summary: Arrays, start
                     f"in the grid {name}. Check that the grid's bins are in the data's order."
                 )
                 return
-
-
-def flag_off_scale(measurement: Measurement, table: FKTable) -> None:
-    """Warn if even a rough PDF is far from the data, as happens when a table's units are wrong."""
-    if (
-        table.operation == "ASY"
-        or "ASY" in measurement.process_type
-        or not measurement.central.any()
-    ):
-        return
-    ratio = np.median(table.predict(lambda x: rough_protons(x, 1))) / np.median(measurement.central)
-    if not 1 / _OFF_SCALE < ratio < _OFF_SCALE:
-        warn(
-            f"The predictions for {measurement.name} are about {ratio:.2g} times its data. "
-            "Check the units and the bin normalisation of its grids or tables."
-        )
