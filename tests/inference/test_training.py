@@ -149,14 +149,14 @@ def test_a_nan_is_reported_and_replaced_and_spares_the_others(together):
         assert np.array_equal(flat(member), flat(together[member.job.number]))
 
 
-def test_a_hopeless_replica_is_not_anchored_at_every_epoch(trainer, together, monkeypatch):
+def test_a_hopeless_replica_that_crawls_is_given_up(trainer, together, monkeypatch):
     """Its χ² is too large for float32 to meet any fixed tolerance."""
     advance, rounds = trainer._advance, []
     monkeypatch.setattr(trainer, "_advance", lambda *batch: rounds.append(1) or advance(*batch))
     noise = 1000 * (SAMPLER.draw(1, 1) - PROBLEM.central)
     (replica,) = trainer.train_all([trainer.job(1, 1, PROBLEM.central + noise)])
-    assert (replica.best_epoch, replica.epochs) == (0, SETTINGS.epochs)
-    assert len(rounds) < SETTINGS.epochs / 10
+    assert replica.best_epoch == 0 and replica.epochs < SETTINGS.epochs
+    assert len(rounds) <= 1001 + replica.epochs // 20
 
 
 def test_the_saved_arrays_reproduce_the_logged_chi2_and_resume_the_fit():

@@ -6,7 +6,7 @@ import pytest
 from toy_data import toy
 
 from partonfit.cards import load_card
-from partonfit.data import Recipe, covariance, load_data, load_measurement
+from partonfit.data import Conditions, Recipe, covariance, load_data, load_measurement
 from partonfit.errors import PartonfitError
 from partonfit.pdfs.lhapdf import load_set
 from partonfit.qcd.flavours import EVOLUTION_IDS, PARTONS, PIDS, TO_EVOLUTION, TO_PARTONS
@@ -75,7 +75,7 @@ def dataset(size, *recipe, cfac=(), **options):
 
 def test_predictions_and_chi2_match_validphys(reference):
     card, theory = load_card(reference / "cards/global.yaml"), find_theory(40000000)
-    data = load_data(card.data, card.cuts, theory.conditions)
+    data = load_data(card.data, card.cuts, Conditions.from_card(theory.card))
     assert sum(m.ndata for m in data) == 2901
     data = [m for m in data if all(file.is_file() for file in theory.files(m))]
     assert len(data) == 24
@@ -208,7 +208,7 @@ def test_another_q0_is_refused_unless_the_folder_records_it(folder):
         folder.predict(dataset(1, (("A",),)))
     (folder.path / CARD_FILE).write_text("{PTO: 1, FNS: FONLL-B, IC: 0, Q0: 1.0}")
     assert folder.predict(dataset(1, (("A",),))) == pytest.approx([3])
-    assert find_theory(None, folder.path).conditions.pto == 1
+    assert find_theory(None, folder.path).card["PTO"] == 1
 
 
 def test_a_replaced_or_damaged_table_is_noticed(folder):

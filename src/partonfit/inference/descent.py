@@ -35,8 +35,8 @@ _SHORT_ROUND = 70
 _SLOWEST = 1 / 16
 _EARLY_SHARE = 0.02
 """Share of χ² tolerated as error in epochs that are sure to lie in the first half of training."""
-_ASTRAY = 3
-"""That share also holds while a replica has no best epoch, and so many times its threshold."""
+_SPARE_ROUNDS, _PACE = 1000, 20
+"""A replica crawls once it needs so many rounds more than it would at so many epochs in each."""
 _WARM_UP = 200
 """Epochs near a rough proton, at most."""
 
@@ -81,6 +81,7 @@ class State(NamedTuple):
     """Its share of the learning rate."""
     error: Array
     """The error of χ² at the end of the last round that was kept."""
+    rounds: Array
 
 
 def initial_state(program: Program, expander: Expander, given: Given) -> State:
@@ -93,7 +94,8 @@ def initial_state(program: Program, expander: Expander, given: Given) -> State:
     shapes = jax.eval_shape(expander.expand, f, given.held)
     local = jax.tree.map(lambda shape: jnp.zeros(shape.shape, shape.dtype), shapes)
     position = Position(theta, moments, zero, best, jnp.zeros((), bool))
-    return State(position, local, zero, jnp.ones((), theta.dtype), jnp.zeros((), theta.dtype))
+    rate, error = jnp.ones((), theta.dtype), jnp.zeros((), theta.dtype)
+    return State(position, local, zero, rate, error, zero)
 
 
 def advance(
@@ -166,14 +168,20 @@ def advance(
         jnp.where(after.best.epoch > 0, after.best.epoch, after.epoch) + schedule.patience
     )
     first_half = 2 * after.epoch < jnp.minimum(earliest_end, schedule.epochs)
-    acceptable = schedule.threshold_chi2 * given.held.counts.sum()
-    astray = (after.best.epoch == 0) & (local.chi2.sum() > _ASTRAY * acceptable)
-    strain = error / (TOLERANCE + (first_half | astray) * _EARLY_SHARE * local.chi2.sum())
+    strain = error / (TOLERANCE + first_half * _EARLY_SHARE * local.chi2.sum())
     strain = jnp.where(comparable, strain, 0)
     length, rate = _next_round(state.length, state.rate, strain)
     kept = (strain <= 1) & ~before.done
     new = choose(kept, state._replace(position=after, local=local, error=error), state)
-    return new._replace(length=length, rate=rate)
+    new = new._replace(length=length, rate=rate, rounds=state.rounds + 1)
+    done = new.position.done | _hopeless(new, schedule.threshold_chi2 * given.held.counts.sum())
+    return new._replace(position=new.position._replace(done=done))
+
+
+def _hopeless(state: State, threshold: Array) -> Array:
+    """Tell whether a replica crawls, without a best epoch and with a χ² above `threshold`."""
+    crawls = state.rounds > _SPARE_ROUNDS + state.position.epoch // _PACE
+    return crawls & (state.position.best.epoch == 0) & (state.local.chi2.sum() > threshold)
 
 
 def _next_round(length: Array, rate: Array, strain: Array) -> tuple[Array, Array]:

@@ -11,7 +11,7 @@ import numpy as np
 import platformdirs
 
 from partonfit import progress
-from partonfit.data import Conditions, Measurement, Recipe
+from partonfit.data import Measurement, Recipe
 from partonfit.data.names import old_names, package_folder, parse_yaml
 from partonfit.errors import PartonfitError
 from partonfit.theory.assembly import assemble
@@ -71,10 +71,6 @@ class TheoryFolder:
     @property
     def q0(self) -> float:
         return float(self.card["Q0"])
-
-    @property
-    def conditions(self) -> Conditions:
-        return Conditions.from_card(self.card)
 
     @property
     def legacy(self) -> bool:
