@@ -1,6 +1,6 @@
 """The time and peak memory of every command, and the time of the public functions that it calls.
 
-    PARTONFIT_REFERENCE=... python benchmarks/commands.py [small|default|large ...] [--only REGEX]
+    PARTONFIT_REFERENCE=... python benchmarks/commands.py [small|default|large ...]
 
 Each runs in a new process. The first fit of a size starts from an empty cache, which the rest
 then share. `large` needs the folder that `partonfit theory build` makes of the reference grids.
@@ -120,7 +120,7 @@ def prepare(size):
     Path("theorydata.json").write_text('{"files": ["theory_40000000.tar.gz"]}')
 
 
-def table(name, only):
+def table(name):
     from measure import measure
 
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=Path.cwd())
@@ -128,7 +128,7 @@ def table(name, only):
         threading.Thread(target=server.serve_forever, daemon=True).start()
         values = SIZES[name] | {"URL": f"http://127.0.0.1:{server.server_port}"}
         prepare(values)
-        for line in filter(re.compile(only).search, COMMANDS.strip().splitlines()):
+        for line in COMMANDS.strip().splitlines():
             words = re.sub(r"\b[A-Z]+\b", lambda key: str(values[key[0]]), line).split()
             home = {}
             if "fetch" in words:
@@ -148,10 +148,9 @@ if sys.argv[1:2] == ["--run"]:
 else:
     parser = argparse.ArgumentParser()
     parser.add_argument("sizes", nargs="*", default=list(SIZES))
-    parser.add_argument("--only", default="")
     options = parser.parse_args()
     print("| size | command | seconds | GB | seconds in each function |")
     for size in options.sizes:
         with tempfile.TemporaryDirectory() as folder:
             os.chdir(folder)
-            table(size, options.only)
+            table(size)

@@ -15,7 +15,13 @@ from partonfit.inference.alphas import best_alphas, centred, expanded, profiled
 from partonfit.inference.fixed_replicas import fit_fixed_replicas
 from partonfit.inference.hessian import fit_hessian
 from partonfit.inference.likelihood import predict
-from partonfit.inference.replicas import ReplicaFit, Workshop, alphas_name, fit_replicas
+from partonfit.inference.replicas import (
+    ReplicaFit,
+    Workshop,
+    alphas_name,
+    fit_replicas,
+    replica_name,
+)
 from partonfit.inference.settings import HessianSettings, NestedSettings, ReplicaSettings
 from partonfit.inference.squares import Squares
 from partonfit.models.base import stack
@@ -187,6 +193,14 @@ def test_an_interrupted_fit_keeps_the_values_that_it_found(store, monkeypatch):
     monkeypatch.delattr("partonfit.inference.alphas.Finder.found")
     found = fit_network(SCAN.low, {k: v for k, v in store.items() if k.startswith("alphas")})
     np.testing.assert_array_equal(found["replica_chi2"], expected["replica_chi2"])
+
+
+def test_a_replica_whose_alphas_was_not_found_is_replaced(store):
+    failed = {key: np.nan * value for key, value in store[alphas_name(2)].items()}
+    kept = {name: arrays for name, arrays in store.items() if name != replica_name(2)}
+    arrays = fit_network(SCAN.low, kept | {alphas_name(2): failed})
+    assert arrays["replica_veto"][1] == "no acceptable epoch in the fit of αs"
+    assert len(arrays["alphas"]) == TRAINING.n + 1 and np.isfinite(arrays["alphas"]).all()
 
 
 def test_networks_forget_where_the_search_began(store):
