@@ -113,6 +113,10 @@ class Ensemble:
         """Return xf[member, 14, ...] in the order of `EVOLUTION`."""
         return self._rotated(TO_EVOLUTION, x, q)
 
+    def at_q0(self, x: np.ndarray, theory: TheorySettings) -> np.ndarray:
+        """Return xf[member, 14, x] at the theory's Q0, in the evolution basis."""
+        return self.evolution_basis(x, theory.q0)
+
     def _rotated(self, rotation: np.ndarray, x: ArrayLike, q: ArrayLike) -> np.ndarray:
         xs, qs = np.broadcast_arrays(np.asarray(x, dtype=float), _scales(q))
         if not ((xs > 0) & (xs <= self.grid.x[-1])).all():

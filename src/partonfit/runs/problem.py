@@ -66,7 +66,7 @@ class Problem:
         return predict(self.likelihood.tables, self._at_q0(pdf), own)
 
     def _at_q0(self, pdf: Ensemble) -> XfAt:
-        return lambda x: pdf.evolution_basis(x, self.theory.settings.q0)
+        return lambda x: pdf.at_q0(x, self.theory.settings)
 
     def hashes(self) -> dict[str, str]:
         """Hash the data, the tables and the t0 set."""
