@@ -5,8 +5,8 @@ from partonfit.data.cuts import Conditions, rules_for
 from partonfit.data.loading import load_data, load_measurement
 from partonfit.data.measurement import Measurement, Recipe, central_values, slices
 from partonfit.data.names import Entry, catalogue, describe
-from partonfit.data.sampling import Sampler
-from partonfit.data.settings import CutRule, CutSettings, DatasetSpec, SamplingSettings
+from partonfit.data.sampling import Sampler, SamplingSettings
+from partonfit.data.settings import CutRule, CutSettings, DatasetSpec
 
 __all__ = [
     "Block",

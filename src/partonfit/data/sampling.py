@@ -13,11 +13,24 @@ import numpy as np
 
 from partonfit.data.covariances import dataset_errors, pivoted_root, source_labels
 from partonfit.data.measurement import Measurement, central_values, slices
-from partonfit.data.settings import SamplingSettings
 from partonfit.errors import PartonfitError
+from partonfit.schema import Settings
 
 MAX_DRAWS = 10_000
 _HOPELESS_SIGMAS = 4.0
+
+
+class SamplingSettings(Settings):
+    """How each replica's pseudodata are drawn."""
+
+    noise: bool = True
+    """Fluctuate the data. Otherwise every replica fits the central values."""
+    t0: bool = True
+    """Draw from the t0 covariance and not the experimental one."""
+    separate_multiplicative: bool = False
+    """Apply multiplicative uncertainties as factors, after the additive noise."""
+    resample_negative: bool = False
+    """Draw again until no cross section is negative. Asymmetries are exempt."""
 
 
 def _keys(labels: Iterable[str]) -> np.ndarray:

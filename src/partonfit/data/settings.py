@@ -1,4 +1,4 @@
-"""What a card can say about datasets, cuts and pseudodata."""
+"""What a card can say about datasets and cuts."""
 
 import re
 from pathlib import Path
@@ -122,16 +122,3 @@ class CutSettings(Settings):
     """Datasets freed from the standard rules that name them. Rules on process types remain."""
     rules: tuple[CutRule, ...] = ()
     """Further rules."""
-
-
-class SamplingSettings(Settings):
-    """How each replica's pseudodata are drawn."""
-
-    noise: bool = True
-    """Fluctuate the data. Otherwise every replica fits the central values."""
-    t0: bool = True
-    """Draw from the t0 covariance and not the experimental one."""
-    separate_multiplicative: bool = False
-    """Apply multiplicative uncertainties as factors, after the additive noise."""
-    resample_negative: bool = False
-    """Draw again until no cross section is negative. Asymmetries are exempt."""
