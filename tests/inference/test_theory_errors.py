@@ -9,7 +9,7 @@ from toy_data import toy
 from partonfit.data import Sampler
 from partonfit.data.covariances import pivoted_root
 from partonfit.inference.likelihood import Likelihood
-from partonfit.inference.theory_errors import scale_covariance, variations
+from partonfit.statistics.scale_variations import scale_covariance, variations
 
 SIGNS = {2: "+", 1: "0", 0.5: "-"}
 PROCESSES = ("DIS NC", "DY", "DIS NC", "", "")

@@ -97,5 +97,5 @@ def chi2(card: CardSource, pdf: PdfSource, *, overrides: Overrides = ()) -> Chi2
     rows = map(Chi2Row, names, sizes.tolist(), *(column.tolist() for column in columns))
     t0 = checked.t0 or ensemble.name
     if checked.theory_errors:
-        t0 += f", with the {checked.theory_errors.points}-point theory covariance"
+        t0 += f", with the theory covariance of {checked.theory_errors.label}"
     return Chi2Table(problem.theory.label, t0, tuple(rows))

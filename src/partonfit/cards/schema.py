@@ -17,6 +17,7 @@ from pydantic import (
 )
 
 from partonfit.cards.studies import ClosureSettings, HyperoptSettings
+from partonfit.cards.theory_errors import TheoryErrors
 from partonfit.data import CutSettings, DatasetSpec, SamplingSettings
 from partonfit.data.names import resolve
 from partonfit.data.settings import Expression
@@ -129,20 +130,6 @@ TheoryBlock = Annotated[
     | Annotated[MixedTheory, Tag("<mixed>")],
     Discriminator(theory_source),
 ]
-
-
-class TheoryErrors(Settings):
-    """The covariance of scale variations. A bare number stands for `{points: number}`."""
-
-    points: Literal[3, 7, 9]
-    """The prescription."""
-    pdf: str | None = None
-    """The PDF set at which the variations are taken. By default, the one behind t0."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_number(cls, value: Any) -> Any:
-        return value if isinstance(value, dict | Settings) else {"points": value}
 
 
 def _present_name(name: str) -> str:

@@ -42,14 +42,14 @@ def centred_for(problem: Problem, likelihood: Likelihood, store: Store) -> Likel
 
 
 def frozen_covariance(problem: Problem, store: Store) -> Likelihood:
-    """Return the likelihood with the t0 predictions and scale shifts that the job first found."""
+    """Return the likelihood with the t0 predictions and theory errors that the job first found."""
     if (arrays := store.get("t0")) is None:
         for pair in zip(problem.likelihood.measurements, problem.likelihood.tables, strict=True):
             flag_off_scale(*pair)
         arrays = {"t0": problem.t0()}
-        if problem.variations:
-            arrays["scale_shifts"] = problem.scale_shifts()
+        if problem.theory_errors:
+            arrays["theory_root"] = problem.theory_root()
         store["t0"] = arrays
-    if problem.variations:
-        problem = problem.with_shifts(arrays["scale_shifts"])
+    if problem.theory_errors:
+        problem = problem.with_theory_root(arrays["theory_root"])
     return problem.with_t0(arrays["t0"])

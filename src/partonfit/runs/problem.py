@@ -12,13 +12,13 @@ from partonfit.cards import Card
 from partonfit.data import Measurement, Sampler, blocks, load_data
 from partonfit.errors import PartonfitError, warn
 from partonfit.inference.likelihood import Constraint, Likelihood, XfAt, predict
-from partonfit.inference.theory_errors import scale_covariance, variations
 from partonfit.pdfs.ensemble import Ensemble
 from partonfit.pdfs.lhapdf import load_set, set_files
 from partonfit.qcd.theorycard import missing_physics
 from partonfit.qcd.xgrid import EXPORT_GRID
 from partonfit.runs.archive import pack_measurements
 from partonfit.runs.theories import Theory, open_theory
+from partonfit.runs.theory_errors import TheoryCovariance
 from partonfit.theory.alphas_scan import Scan, ScannedTable, scan_of
 from partonfit.theory.fktable import FKTable
 from partonfit.theory.own import Dataset, with_tables
@@ -38,8 +38,7 @@ class Problem:
     """The points of the likelihood's constraints."""
     files: tuple[Path, ...]
     """The tables, grids and C-factors behind the theory."""
-    variations: tuple[Theory, ...] = ()
-    """The theory at the scales of the card's `theory_errors`."""
+    theory_errors: TheoryCovariance | None = None
 
     def predict(self, pdf: Ensemble) -> np.ndarray:
         """Return [member, point], with a warning if the set was made for another theory.
@@ -73,11 +72,9 @@ class Problem:
         measurements = (*self.likelihood.measurements, *self.constrained)
         own = [(spec.observable, spec.conversion) for spec in self.card.data]
         t0 = set_files(self.card.t0, central_only=True) if self.card.t0 else None
-        errors = self.card.theory_errors
-        shifted = set_files(errors.pdf, central_only=True) if errors and errors.pdf else []
         return {
             "data": digest(pack_measurements(measurements)),
-            "theory": digest(self.theory.settings, (*self.files, *shifted), own),
+            "theory": digest(self.theory.settings, self.files, own),
             "t0": digest(t0),
         }
 
@@ -97,33 +94,30 @@ class Problem:
         inputs = (self.hashes(), strengths, version("jax"))
         return cached("t0", inputs, iterate, code=["inference/*.py", "models/*.py"])
 
-    def scale_shifts(self, fallback: XfAt | None = None) -> np.ndarray:
-        """Return [variation, point], at the card's set, or else `fallback`, or else quick fits."""
-        assert self.card.theory_errors is not None
-        if name := self.card.theory_errors.pdf or self.card.t0:
+    def theory_root(self, fallback: XfAt | None = None) -> np.ndarray:
+        """Return R[point, mode], at the card's set, or else `fallback`, or else quick fits."""
+        assert self.theory_errors is not None
+        if name := self.theory_errors.pdf or self.card.t0:
             xf_at = self._at_q0(load_set(name, central_only=True))
         else:
             xf_at = fallback or EXPORT_GRID.interpolant(self._quick_fits()["xf"])
         measurements = self.likelihood.measurements
-        varied = [
-            predict(_tables(self.card.data, measurements, theory), xf_at)[0]
-            for theory in self.variations
-        ]
-        return np.array(varied) - predict(self.likelihood.tables, xf_at)[0]
+        return self.theory_errors.root(
+            measurements, lambda own: predict(_tables(self.card.data, measurements, own), xf_at)[0]
+        )
 
     def with_t0(self, t0: np.ndarray) -> Likelihood:
         return replace(self.likelihood, t0=t0)
 
-    def with_shifts(self, shifts: np.ndarray) -> "Problem":
-        """Add the theory covariance of `scale_shifts`."""
-        covariance = scale_covariance(shifts, self.likelihood.measurements)
+    def with_theory_root(self, root: np.ndarray) -> "Problem":
+        covariance = root @ root.T
         return replace(self, likelihood=replace(self.likelihood, theory_covariance=covariance))
 
     def as_fitted(self, pdf: Ensemble) -> Likelihood:
         """Return the likelihood that a fit would use. Member 0 stands in for an absent t0 set."""
         central, whole = pdf.member(0), self
-        if self.variations:
-            whole = self.with_shifts(self.scale_shifts(self._at_q0(central)))
+        if self.theory_errors:
+            whole = self.with_theory_root(self.theory_root(self._at_q0(central)))
         return whole.with_t0(self.t0() if self.card.t0 else self.predict(central)[0])
 
 
@@ -149,18 +143,6 @@ def _scan(card: Card, theory: Theory) -> tuple[Scan, list[Theory]] | None:
     return scan, theories
 
 
-def _variations(card: Card, theory: Theory) -> tuple[Theory, ...]:
-    if card.theory_errors is None:
-        return ()
-    if card.theory_errors.pdf:
-        set_files(card.theory_errors.pdf, central_only=True)
-    central = theory.settings
-    return tuple(
-        theory.varied(xif=central.xif * f, xir=central.xir * r)
-        for f, r in variations(card.theory_errors.points)
-    )
-
-
 def load_problem(card: Card, *, to_fit: bool = True) -> Problem:
     """Load a card's data and tables. Only a fit needs the constraints and the evolution."""
     if card.closure and to_fit:
@@ -180,7 +162,8 @@ def load_problem(card: Card, *, to_fit: bool = True) -> Problem:
         )
     if to_fit and card.t0:
         set_files(card.t0, central_only=True)
-    scanned, varied = _scan(card, theory), _variations(card, theory)
+    scanned = _scan(card, theory)
+    errors = TheoryCovariance(card, theory) if card.theory_errors else None
     entries = (*card.positivity, *card.integrability) if to_fit else ()
     specs = (*card.data, *(Dataset(**entry.spec.model_dump()) for entry in entries))
     by_name = {entry.dataset: entry for entry in entries}
@@ -189,13 +172,14 @@ def load_problem(card: Card, *, to_fit: bool = True) -> Problem:
     def standard(measurements: Sequence[Measurement]) -> Sequence[FKTable]:
         tables, sources = theory.tables(measurements)
         files.extend(sources)
-        data = [m for m in measurements if m.name not in by_name]
-        files.extend(file for each in varied for file in each.stored(data))
         return tables
 
     loaded = load_data(specs, card.cuts, theory.conditions)
     if to_fit:
         _check_errors(card, loaded)
+    if errors:
+        shared = {spec.dataset for spec in card.data if not spec.has_theory}
+        files += errors.files([m for m in loaded if m.name in shared])
     measurements, tables = with_tables(specs, loaded, theory.source, standard)
     if scanned:
         scan, theories = scanned
@@ -209,7 +193,7 @@ def load_problem(card: Card, *, to_fit: bool = True) -> Problem:
         for m, table in zip(measurements[n:], tables[n:], strict=True)
     )
     likelihood = Likelihood(measurements[:n], tables[:n], constraints)
-    return Problem(card, theory, likelihood, measurements[n:], tuple(files), varied)
+    return Problem(card, theory, likelihood, measurements[n:], tuple(files), errors)
 
 
 def _check_errors(card: Card, loaded: Sequence[Measurement]) -> None:

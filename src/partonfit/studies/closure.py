@@ -141,8 +141,8 @@ def run_closure(
             "values. Lower closure.fits or method.n."
         )
 
-    if whole.variations:  # The pseudodata scatter by the theory's errors too.
-        whole = whole.with_shifts(whole.scale_shifts(EXPORT_GRID.interpolant(truth.xf[None])))
+    if whole.theory_errors:  # The pseudodata scatter by the theory's errors too.
+        whole = whole.with_theory_root(whole.theory_root(EXPORT_GRID.interpolant(truth.xf[None])))
         problem = fitted_part(whole, settings.held_out)
     seed = card.seed if settings.seed is None else settings.seed
     source = ideal(whole.likelihood, truth.predictions, settings.inconsistent)

@@ -28,10 +28,10 @@ def variations(points: int) -> list[Scales]:
     return [scales for group in _PRESCRIPTIONS[points][1] for scales in group]
 
 
-def scale_covariance(shifts: np.ndarray, measurements: Sequence[Measurement]) -> np.ndarray:
-    """Return [point, point] from shifts[variation, point], in the order of `variations`.
+def scale_modes(shifts: np.ndarray, measurements: Sequence[Measurement]) -> np.ndarray:
+    """Return R[point, mode], for the covariance R Rᵀ, from shifts[variation, point].
 
-    A dataset that names no process is one of its own.
+    The shifts are in the order of `variations`. A dataset that names no process is one of its own.
     """
     norm, groups = _PRESCRIPTIONS[len(shifts) + 1]
     labels = [m.process or m.name for m in measurements]
@@ -41,5 +41,4 @@ def scale_covariance(shifts: np.ndarray, measurements: Sequence[Measurement]) ->
         mean = group.mean(axis=0)
         modes.append(np.sqrt(len(group)) * mean[None])
         modes += [(group - mean) * (process == own) for own in np.unique(process)]
-    root = np.sqrt(norm) * np.concatenate(modes)
-    return root.T @ root
+    return np.sqrt(norm) * np.concatenate(modes).T

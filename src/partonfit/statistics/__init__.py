@@ -1,0 +1,1 @@
+"""The likelihood, and what it is made of."""
