@@ -9,11 +9,16 @@ from toy_data import toy
 from partonfit.data import Sampler
 from partonfit.data.covariances import pivoted_root
 from partonfit.inference.likelihood import Likelihood
-from partonfit.statistics.scale_variations import scale_covariance, variations
+from partonfit.statistics.scale_variations import scale_modes, variations
 
 SIGNS = {2: "+", 1: "0", 0.5: "-"}
 PROCESSES = ("DIS NC", "DY", "DIS NC", "", "")
 DATA = [toy(f"S{i}", [1.0, 2.0], 0.1, process=p) for i, p in enumerate(PROCESSES)]
+
+
+def scale_covariance(shifts, data):
+    root = scale_modes(shifts, data)
+    return root @ root.T
 
 
 def by_hand(points, a, b, same):
