@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from toy_data import toy
 
-from partonfit.data import blocks, covariance, low_rank, shifted_theory
+from partonfit.data import blocks, covariance, low_rank, shifted_theory, unweighted
 from partonfit.errors import PartonfitError
 
 
@@ -50,6 +50,33 @@ def test_theory_covariance_joins_blocks():
 def test_weights_divide_by_their_geometric_mean():
     data = [toy("A", 1, 1, (1, "ADD", "S"), weight=4), toy("B", 1, 1, (1, "ADD", "S"))]
     np.testing.assert_allclose(covariance(data), [[0.5, 0.5], [0.5, 2]])
+
+
+def test_the_experimental_covariance_has_no_weights():
+    assert covariance(unweighted([toy("A", 1, 3, weight=4)])).item() == 9
+
+
+def test_many_uncorrelated_points_are_not_held_densely():
+    stat = np.linspace(1, 2, 30_000)
+    found = blocks([toy("SMALL", [1, 2], 1), toy("LARGE", np.ones(30_000), stat)])
+    assert sum(block.covariance.nbytes for block in found) < 50e6
+    assert np.concatenate([block.points for block in found]).tolist() == list(range(30_002))
+    errors = np.concatenate([np.diag(block.cholesky) for block in found[1:]])
+    np.testing.assert_allclose(errors, stat)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_dividing_a_large_dataset_keeps_every_correlation(seed):
+    rng = np.random.default_rng(seed)
+    shifts = rng.normal(size=(60, 1200)) * (rng.random((60, 1200)) < 0.005)
+    data = [toy("A", np.ones(1200), 1, *((shift, "ADD", "CORR") for shift in shifts))]
+    assert len(blocks(data)) > 5
+    np.testing.assert_allclose(covariance(data), np.eye(1200) + shifts.T @ shifts, atol=1e-12)
+
+
+def test_too_many_correlated_points_are_refused():
+    with pytest.raises(PartonfitError, match="30000 correlated points, of A"):
+        blocks([toy("A", np.ones(30_000), 1, (1, "ADD", "CORR"))])
 
 
 def test_shifted_theory():

@@ -47,6 +47,21 @@ def test_mistakes_name_the_remedy(specs, message):
         load_data(specs)
 
 
+def test_a_list_of_variants_is_applied_in_turn():
+    def load(variant):
+        return load_measurement({"dataset": "ATLAS_1JET_8TEV_R06_PTY", "variant": variant})
+
+    both = load(["decorrelated", "legacy_theory"])
+    np.testing.assert_array_equal(both.systematics, load("decorrelated").systematics)
+    assert both.recipe == load("legacy_theory").recipe != load("decorrelated").recipe
+    with pytest.raises(PartonfitError, match="no variant nothing"):
+        load(["decorrelated", "nothing"])
+
+
+def test_a_dataset_may_be_all_validation():
+    assert load_measurement({"dataset": "SLACP", "frac": 0}).frac == 0
+
+
 def test_the_quick_reader_takes_only_regular_bins():
     assert _plain_bins("- a: 1e-3\n  b: 2\n- a: -3\n  b: 4.5\n").tolist() == [[1e-3, 2], [-3, 4.5]]
     for body in (

@@ -3,7 +3,7 @@
 from partonfit.data.covariances import Block, blocks, covariance, low_rank, shifted_theory
 from partonfit.data.cuts import Conditions, rules_for
 from partonfit.data.loading import load_data, load_measurement
-from partonfit.data.measurement import Measurement, Recipe, central_values, slices
+from partonfit.data.measurement import Measurement, Recipe, central_values, slices, unweighted
 from partonfit.data.names import Entry, catalogue, describe
 from partonfit.data.sampling import Sampler, SamplingSettings
 from partonfit.data.settings import CutRule, CutSettings, DatasetSpec
@@ -30,4 +30,5 @@ __all__ = [
     "rules_for",
     "shifted_theory",
     "slices",
+    "unweighted",
 ]

@@ -1,6 +1,6 @@
 """Read a dataset from a folder in NNPDF's commondata format."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -45,15 +45,15 @@ def datasets_in(folder: Path) -> list[DatasetSpec]:
 
 
 def read_commondata(
-    name: str, variant: str | None, folder: Path, meta: dict[str, Any]
+    name: str, variants: Sequence[str], folder: Path, meta: dict[str, Any]
 ) -> Measurement:
     """Return every point of one observable of `folder`, whose `metadata.yaml` holds `meta`."""
     about, block = entry(name, meta), observable(name, meta)
-    variants = ", ".join(about.variants) or "none"
-    if variant is not None:
+    known = ", ".join(about.variants) or "none"
+    for variant in variants:
         if variant not in about.variants:
             hint = suggestion(variant, about.variants)
-            raise PartonfitError(f"{name} has no variant {variant}.{hint} It has: {variants}.")
+            raise PartonfitError(f"{name} has no variant {variant}.{hint} It has: {known}.")
         block = block | block["variants"][variant]
 
     files = {"kinematics": [folder / block["kinematics"]["file"]]}
@@ -61,7 +61,7 @@ def read_commondata(
         if not block.get("data_uncertainties") or not block.get("data_central"):
             raise PartonfitError(
                 f"{name} lacks values or uncertainties as it stands. Name a variant, as in "
-                f"{{dataset: {name}, variant: ...}}. It has: {variants}."
+                f"{{dataset: {name}, variant: ...}}. It has: {known}."
             )
         files["central"] = [folder / block["data_central"]]
         files["uncertainties"] = [folder / file for file in block["data_uncertainties"]]
@@ -75,7 +75,7 @@ def read_commondata(
     variables, kinematics = arrays.pop("variables").tolist(), arrays.pop("kinematics")
     return Measurement(
         name=name,
-        variant=variant,
+        variant=", ".join(variants) or None,
         experiment=block.get("experiment") or about.experiment,
         process=about.process,
         process_type=about.process_type,

@@ -22,6 +22,10 @@ from partonfit.errors import PartonfitError
 _SINGULAR = 1e-13
 MAX_ENTRIES = 10_000**2
 """Of all the blocks together. Each is held densely, several times over."""
+# A dataset of more points than this is divided into blocks of about `_PIECE` points, as far as its
+# correlations allow. No packaged dataset is that large.
+_LARGE = 1000
+_PIECE = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +42,10 @@ class Errors:
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """Datasets that are correlated with each other and with no others."""
+    """Points that are correlated with no others.
+
+    They are whole datasets, or else a piece of one large dataset that is correlated with no other.
+    """
 
     datasets: tuple[int, ...]
     """Ascending positions in the list of measurements."""
@@ -101,20 +108,42 @@ def low_rank(
     return _join(dataset_errors(measurements, t0))
 
 
-def _partition(
+def _components(uses: np.ndarray) -> np.ndarray:
+    """Label the items of uses[item, source] alike where a chain of sources links them."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    links = coo_array(uses)
+    items, size = len(uses), sum(uses.shape)
+    graph = coo_array((links.data, (links.row, items + links.col)), shape=(size, size))
+    return connected_components(graph, directed=False)[1][:items]
+
+
+def _positions(labels: np.ndarray) -> list[np.ndarray]:
+    """List where each label occurs, in order of appearance."""
+    return [np.flatnonzero(labels == label) for label in dict.fromkeys(labels.tolist())]
+
+
+def _groups(
     errors: Sequence[Errors], owner: np.ndarray, extra: np.ndarray | None
-) -> list[list[int]]:
-    """Group the datasets that a source or the extra covariance links, in order of appearance."""
-    first: dict[str, int] = {}
-    links = {(first.setdefault(s, i), i) for i, e in enumerate(errors) for s in e.sources}
+) -> list[np.ndarray]:
+    """Group the datasets that a source or the extra covariance links."""
+    labels = np.unique([label for e in errors for label in e.sources])
+    uses = np.array([np.isin(labels, e.sources) for e in errors])
+    # The extra covariance of a dataset counts as one more source, of all those that it reaches.
+    reached = np.eye(len(errors), dtype=bool)
     if extra is not None:
         for i in range(len(errors)):
-            links |= {(i, j) for j in np.unique(owner[extra[owner == i].any(axis=0)])}
-    group = np.arange(len(errors))
-    for pair in links:
-        low, high = sorted(group[list(pair)])
-        group[group == high] = low
-    return [np.flatnonzero(group == label).tolist() for label in np.unique(group)]
+            reached[i, owner[extra[owner == i].any(axis=0)]] = True
+    return _positions(_components(np.hstack([uses, reached])))
+
+
+def _pieces(shifts: np.ndarray) -> list[np.ndarray]:
+    """Divide the points of shifts[point, source] into small, mutually uncorrelated pieces."""
+    labels = _components(shifts != 0)
+    sizes = np.bincount(labels)
+    starts = sizes.cumsum() - sizes
+    return _positions(starts[labels] // _PIECE)
 
 
 def _matrices(
@@ -123,19 +152,23 @@ def _matrices(
     """Return the datasets, the points and the covariance of each block."""
     errors = dataset_errors(measurements, t0)
     owner = np.repeat(np.arange(len(errors)), [m.ndata for m in measurements])
-    groups = _partition(errors, owner, extra)
-    sizes = np.array([np.isin(owner, datasets).sum() for datasets in groups])
-    if (sizes**2).sum() > MAX_ENTRIES:
+    parts = []
+    for group in _groups(errors, owner, extra):
+        points = np.flatnonzero(np.isin(owner, group))
+        variance, shifts = _join([errors[i] for i in group])
+        if len(group) == 1 and len(points) > _LARGE and extra is None:
+            parts += [(group.tolist(), points[p], variance[p], shifts[p]) for p in _pieces(shifts)]
+        else:
+            parts.append((group.tolist(), points, variance, shifts))
+    if sum(len(points) ** 2 for _, points, _, _ in parts) > MAX_ENTRIES:
+        datasets, points, _, _ = max(parts, key=lambda part: len(part[1]))
         raise PartonfitError(
             f"The covariance has more than {MAX_ENTRIES:,} entries, which is the limit. Its "
-            f"largest block has {sizes.max()} points, of "
-            f"{', '.join(measurements[i].name for i in groups[sizes.argmax()])}. Cut some points, "
-            "or divide a dataset whose parts are uncorrelated."
+            f"largest block has {len(points)} correlated points, of "
+            f"{', '.join(measurements[i].name for i in datasets)}. Cut or merge some points."
         )
     matrices = []
-    for datasets in groups:
-        points = np.flatnonzero(np.isin(owner, datasets))
-        variance, shifts = _join([errors[i] for i in datasets])
+    for datasets, points, variance, shifts in parts:
         matrix = shifts @ shifts.T
         matrix[np.diag_indices_from(matrix)] += variance
         if extra is not None:

@@ -156,7 +156,6 @@ def _measurement(name: str, path: Path, projected: bool) -> Measurement:
         index=np.arange(size),
         size=size,
         experiment=name.partition("_")[0],
-        process="DIS NC" if is_dis else "OTHER",
         process_type="DIS_NC" if is_dis else "OTHER",
     )
 

@@ -7,12 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from partonfit.data.expressions import evaluate
+from partonfit.data.expressions import evaluate, variables
 from partonfit.data.measurement import Measurement
 from partonfit.data.names import catalogue, lookup, resolve
 from partonfit.data.settings import CutRule, CutSettings, DatasetSpec
 from partonfit.data.standard_cuts import standard_rules
-from partonfit.errors import PartonfitError, suggestion
+from partonfit.errors import PartonfitError, suggestion, warn
+
+_EVERY_DIS = ("DIS", "DIS_ALL")
+_SCHEMES = ("massless", "fonll", "ZM-VFNS", "FFNS", "FFN0", *(f"FONLL-{x}" for x in "ABCDE"))
+# NNPDF's spellings of variables, which n3fit runcards use.
+_ALIASES = {"maxTau": "max_tau", "eta": "y", "etay": "y", "yQQ": "y_ttBar", "yQ": "y_t"}
+_THRESHOLDS = ("q2min", "w2min", "max_tau")
 
 
 @dataclass(frozen=True)
@@ -39,16 +45,22 @@ def _order_matches(order: str, pto: int) -> bool:
     return compare[suffix](pto, number)
 
 
-def _acts(rule: CutRule, measurement: Measurement, theory: Conditions) -> bool:
+def _scheme_matches(scheme: str, fns: str) -> bool:
+    """Match NNPDF's name of a scheme, or the card's `massless` or `fonll`, in any letter case."""
+    wanted, fns = scheme.upper().replace("MASSLESS", "ZM-VFNS"), fns.upper()
+    return fns == wanted or (wanted == "FONLL" and fns.startswith(wanted))
+
+
+def _process_matches(process_type: str | None, measurement: Measurement) -> bool:
     kind = measurement.process_type
+    return process_type == kind or (process_type in _EVERY_DIS and kind.startswith("DIS"))
+
+
+def _acts(rule: CutRule, measurement: Measurement, theory: Conditions) -> bool:
     return (
-        (
-            rule.dataset == measurement.name
-            or rule.process_type == kind
-            or (rule.process_type == "DIS_ALL" and kind.startswith("DIS"))
-        )
+        (rule.dataset == measurement.name or _process_matches(rule.process_type, measurement))
         and (rule.order is None or _order_matches(rule.order, theory.pto))
-        and rule.scheme in (None, theory.fns)
+        and (rule.scheme is None or _scheme_matches(rule.scheme, theory.fns))
         and rule.fitted_charm in (None, theory.ic)
     )
 
@@ -75,11 +87,9 @@ def passes(measurement: Measurement, rule: CutRule, cuts: CutSettings) -> np.nda
     names: dict[str, Any] = {
         **measurement.kinematics,
         **{"idat": measurement.index.astype(float), "central_value": measurement.central},
-        **{"q2min": cuts.q2min, "w2min": cuts.w2min, "max_tau": cuts.max_tau},
+        **{name: getattr(cuts, name) for name in _THRESHOLDS},
     }
-    # NNPDF's spellings, which n3fit runcards use.
-    aliases = {"maxTau": "max_tau", "eta": "y", "etay": "y", "yQQ": "y_ttBar", "yQ": "y_t"}
-    names |= {new: names[old] for new, old in aliases.items() if old in names and new not in names}
+    names |= {new: names[old] for new, old in _ALIASES.items() if old in names and new not in names}
     for name, expression in rule.local_variables:
         names[name] = evaluate(expression, names, measurement.name)
     verdict = evaluate(rule.rule, names, measurement.name)
@@ -100,19 +110,66 @@ def after_cuts(
     return measurement.select(keep)
 
 
-def check_targets(cuts: CutSettings, loaded: Collection[Measurement]) -> None:
-    """Refuse rules that name no known dataset or process type, since they would cut nothing."""
-    names = {m.name for m in loaded}
+def check_cuts(
+    cuts: CutSettings, specs: Collection[DatasetSpec], loaded: Collection[Measurement]
+) -> None:
+    """Refuse cuts that would do nothing because they cannot be understood, and flag idle ones."""
+    _check_datasets(cuts, {spec.dataset for spec in specs})
+    for rule in cuts.rules:
+        _check_process(rule, loaded)
+        if rule.scheme is not None and rule.scheme.upper() not in map(str.upper, _SCHEMES):
+            raise PartonfitError(
+                f"A cut names the unknown scheme {rule.scheme}. Give one of {', '.join(_SCHEMES)}."
+            )
+    if not cuts.standard:
+        _check_thresholds(cuts, specs)
+
+
+def _check_datasets(cuts: CutSettings, in_card: set[str]) -> None:
     for name in (*cuts.exempt, *(rule.dataset for rule in cuts.rules)):
-        if name is not None and name not in names:
+        if name is not None and name not in in_card:
             try:
                 resolve(name)
             except PartonfitError as error:
                 raise PartonfitError(f"In the cuts: {error}") from error
-    kinds = {None, "DIS_ALL", *(m.process_type for m in loaded)}
+    exempt = {name if name in in_card else resolve(name)[0] for name in cuts.exempt}
+    if idle := sorted((exempt & in_card) - {rule.dataset for rule in standard_rules()}):
+        warn(
+            f"cuts.exempt has no effect on {', '.join(idle)}, which no standard rule names. For "
+            "the cuts on all DIS data, set cuts.q2min and cuts.w2min."
+        )
+
+
+def _check_process(rule: CutRule, loaded: Collection[Measurement]) -> None:
+    wanted = rule.process_type
+    if wanted is None or wanted in _EVERY_DIS or any(m.process_type == wanted for m in loaded):
+        return
+    if wanted == "DYP" and rule.dataset:  # NNPDF's rules add it only to name their variables.
+        return
+    present = sorted({m.process_type for m in loaded})
+    known = {*present, *_EVERY_DIS, *(entry.process_type for entry in catalogue())}
+    if wanted not in known:
+        raise PartonfitError(
+            f"A cut names the unknown process {wanted}.{suggestion(wanted, known)} "
+            f"The process types of these data are {', '.join(present)}."
+        )
+    if finer := [kind for kind in present if kind.startswith(f"{wanted}_")]:
+        warn(
+            f"A cut on the process type {wanted} acts on none of these data, because types must "
+            f"match exactly. Name {' or '.join(finer)}."
+        )
+
+
+def _check_thresholds(cuts: CutSettings, specs: Collection[DatasetSpec]) -> None:
+    """Without the standard rules, a threshold acts only through the card's own rules."""
+    expressions = [spec.cut for spec in specs if spec.cut]
     for rule in cuts.rules:
-        if rule.process_type is not None and rule.process_type not in kinds:
-            known = {entry.process_type for entry in catalogue()}
-            if rule.process_type not in known and rule.dataset is None:
-                hint = suggestion(rule.process_type, known)
-                raise PartonfitError(f"A cut names the unknown process {rule.process_type}.{hint}")
+        expressions += [rule.rule, *(expression for _, expression in rule.local_variables)]
+    used = {_ALIASES.get(name, name) for each in expressions for name in variables(each)}
+    for name in _THRESHOLDS:
+        if name not in used and getattr(cuts, name) != (default := getattr(CutSettings(), name)):
+            raise PartonfitError(
+                f"cuts.{name} would cut nothing: cuts.standard is false, and no rule of the card "
+                f"uses {name}. Use it in a rule, such as {{process_type: DIS, rule: Q2 > q2min}}, "
+                f"or leave it at {default}."
+            )

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import simpleeval
 
 from partonfit.errors import PartonfitError, suggestion
 
@@ -47,31 +46,44 @@ def parse(expression: str) -> ast.expr:
     return tree
 
 
-class _Elementwise(simpleeval.SimpleEval):
-    """Numbers are floats, so that no power can exhaust the memory, and logic is elementwise."""
+def variables(expression: str) -> set[str]:
+    """Return the names of the variables that an expression uses."""
+    used = {node.id for node in ast.walk(parse(expression)) if isinstance(node, ast.Name)}
+    return used - FUNCTIONS.keys()
 
-    def _eval_constant(self, node: ast.Constant) -> Any:
-        return node.value if isinstance(node.value, bool) else np.float64(str(node.value))
 
-    def _eval_boolop(self, node: ast.BoolOp) -> Any:
-        return functools.reduce(self.operators[type(node.op)], map(self._eval, node.values))
-
-    def _eval_compare(self, node: ast.Compare) -> Any:
-        terms = [self._eval(term) for term in (node.left, *node.comparators)]
-        tests = (self.operators[type(op)](*terms[i : i + 2]) for i, op in enumerate(node.ops))
-        return functools.reduce(np.logical_and, tests)
+def _value(node: ast.expr, names: Mapping[str, Any]) -> Any:
+    """Evaluate what `parse` admits. Comparisons and logic act on each point separately."""
+    match node:
+        case ast.Constant(value=number):
+            # As a float, no power of a number can exhaust the memory.
+            return number if isinstance(number, bool) else np.float64(str(number))
+        case ast.Name(id=name):
+            return names[name]
+        case ast.Call(func=ast.Name(id=name), args=[argument]):
+            return FUNCTIONS[name](_value(argument, names))
+        case ast.UnaryOp(op=op, operand=operand):
+            return _OPERATORS[type(op)](_value(operand, names))
+        case ast.BinOp(left=left, op=op, right=right):
+            return _OPERATORS[type(op)](_value(left, names), _value(right, names))
+        case ast.BoolOp(op=op, values=values):
+            return functools.reduce(_OPERATORS[type(op)], (_value(v, names) for v in values))
+    assert isinstance(node, ast.Compare)
+    terms = [_value(term, names) for term in (node.left, *node.comparators)]
+    tests = (_OPERATORS[type(op)](*terms[i : i + 2]) for i, op in enumerate(node.ops))
+    return functools.reduce(np.logical_and, tests)
 
 
 def evaluate(expression: str, names: Mapping[str, Any], dataset: str) -> np.ndarray:
     """Return the value of an expression in the variables `names` of a dataset."""
     where = f"The cut {expression!r} on {dataset}"
-    evaluator = _Elementwise(_OPERATORS, FUNCTIONS, dict(names))
     try:
         with np.errstate(all="ignore"):
-            return np.asarray(evaluator.eval(expression, parse(expression)))
-    except simpleeval.NameNotDefined as error:
+            return np.asarray(_value(parse(expression), names))
+    except KeyError as error:
+        (unknown,) = error.args
         raise PartonfitError(
-            f"{where} uses the unknown variable {error.name}.{suggestion(error.name, names)} "
+            f"{where} uses the unknown variable {unknown}.{suggestion(unknown, names)} "
             f"It can use: {', '.join(names)}."
         ) from error
     except (TypeError, RecursionError) as error:

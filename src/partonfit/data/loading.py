@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from partonfit.data.commondata import explained, own_metadata, read_commondata
 from partonfit.data.csvtable import read_csv
-from partonfit.data.cuts import Conditions, after_cuts, check_targets
+from partonfit.data.cuts import Conditions, after_cuts, check_cuts
 from partonfit.data.measurement import MAX_POINTS, Measurement
 from partonfit.data.names import metadata, package_folder, resolve
 from partonfit.data.settings import CutSettings, DatasetSpec
@@ -18,11 +18,11 @@ def _read(spec: DatasetSpec) -> Measurement:
         name, _ = resolve(spec.dataset)
         folder = name.rpartition("_")[0]
         path = package_folder() / "commondata" / folder
-        return read_commondata(name, spec.variant, path, metadata(folder))
+        return read_commondata(name, spec.variants, path, metadata(folder))
     if spec.path.is_dir():
         with explained(spec.path / "metadata.yaml"):
-            return read_commondata(spec.dataset, spec.variant, spec.path, own_metadata(spec.path))
-    if spec.variant is not None:
+            return read_commondata(spec.dataset, spec.variants, spec.path, own_metadata(spec.path))
+    if spec.variants:
         raise PartonfitError(f"{spec.dataset} is a CSV table, which has no variants.")
     return read_csv(spec.dataset, spec.path, projected=spec.projection is not None)
 
@@ -30,7 +30,9 @@ def _read(spec: DatasetSpec) -> Measurement:
 def load_measurement(spec: DatasetSpec | str) -> Measurement:
     """Return every point of a dataset, before any cut."""
     spec = DatasetSpec.model_validate(spec)
-    return replace(spec.classified(_read(spec)), cfac=spec.cfac, weight=spec.weight, frac=spec.frac)
+    m = spec.classified(_read(spec))
+    process = spec.process or m.process or m.name
+    return replace(m, process=process, cfac=spec.cfac, weight=spec.weight, frac=spec.frac)
 
 
 def load_data(
@@ -43,7 +45,7 @@ def load_data(
     if twice := [name for name, n in Counter(s.dataset for s in wanted).items() if n > 1]:
         raise PartonfitError(f"Name each dataset once. Named twice: {', '.join(twice)}.")
     loaded = [load_measurement(spec) for spec in wanted]
-    check_targets(cuts, loaded)
+    check_cuts(cuts, wanted, loaded)
 
     kept = [after_cuts(m, s, cuts, conditions) for m, s in zip(loaded, wanted, strict=True)]
     if empty := [m.name for m in kept if not m.ndata]:

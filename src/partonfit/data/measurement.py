@@ -53,6 +53,7 @@ class Measurement:
     size: int
     """The number of points before cuts."""
     variant: str | None = None
+    """The variant that was loaded. Several are joined by commas."""
     experiment: str = ""
     process: str = ""
     """The broad class by which datasets are grouped, such as `DIS NC`."""
@@ -106,6 +107,11 @@ class Measurement:
 def central_values(measurements: Sequence[Measurement]) -> np.ndarray:
     """Return [point] over all the measurements, in order."""
     return np.concatenate([m.central for m in measurements])
+
+
+def unweighted(measurements: Sequence[Measurement]) -> tuple[Measurement, ...]:
+    """Return the measurements without their weights, as the experimental χ² needs them."""
+    return tuple(replace(m, weight=1.0) for m in measurements)
 
 
 def slices(measurements: Sequence[Measurement]) -> dict[str, slice]:

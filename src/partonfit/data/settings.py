@@ -34,13 +34,17 @@ class DatasetSpec(Settings):
     dataset: str = Field(max_length=200)
     """A name from `partonfit data list`, or with `path` a name of your own. NNPDF's old names
     are translated."""
-    variant: str | None = None
-    """Which of the dataset's variants to load."""
+    variant: str | tuple[str, ...] | None = None
+    """Which of the dataset's variants to load. Those of a list are applied in turn."""
+    process: str | None = Field(None, min_length=1, max_length=200)
+    """Its class of process, such as `TOP` or `DIS NC`. Datasets of one class share their
+    renormalisation scale in `theory_errors`. By default it comes from the metadata or the
+    `observable`, and any other table is a class of its own."""
     cfac: tuple[Annotated[str, Field(pattern=r"^\w+$")], ...] = ()
     """Labels of the C-factors that multiply its FK tables."""
     weight: PositiveFloat = 1.0
     """A factor on its χ²."""
-    frac: float | None = Field(None, gt=0, le=1)
+    frac: float | None = Field(None, ge=0, le=1)
     """Its training fraction under per-point masks; the method's if absent."""
     cut: Expression | None = None
     """A further condition that its points must meet, such as `x > 0.1`."""
@@ -48,6 +52,11 @@ class DatasetSpec(Settings):
     """Your own data: a CSV table, or a folder in the commondata format."""
     projection: str | None = None
     """A PDF set whose predictions replace the central values."""
+
+    @property
+    def variants(self) -> tuple[str, ...]:
+        """The variants to apply, in order."""
+        return (self.variant,) if isinstance(self.variant, str) else self.variant or ()
 
     def classified(self, measurement: Measurement) -> Measurement:
         """Return the dataset with its process set, by a subclass that knows its observable."""
@@ -62,6 +71,12 @@ class DatasetSpec(Settings):
         if isinstance(name, str) and not value.get("path") and (found := lookup(name)):
             return value | {"dataset": found[0], "variant": value.get("variant") or found[1]}
         return value
+
+    @field_validator("process")
+    @classmethod
+    def _as_in_catalogue(cls, process: str | None) -> str | None:
+        """Spell `dis_nc` as `DIS NC`, so that it joins the packaged datasets of that class."""
+        return process and " ".join(process.upper().replace("_", " ").split())
 
     @model_validator(mode="after")
     def _plain_name(self) -> "DatasetSpec":
@@ -79,13 +94,13 @@ class CutRule(Settings):
     dataset: str | None = None
     """The dataset to act on, in any of its variants."""
     process_type: str | None = None
-    """The process type to act on. `DIS_ALL` stands for all that start with `DIS`."""
+    """The process type to act on. `DIS` and `DIS_ALL` stand for all that start with `DIS`."""
     local_variables: tuple[tuple[str, Expression], ...] = ()
     """Names for expressions that the rule uses, as a mapping, evaluated in order."""
     order: str | None = Field(None, pattern=r"^(N*|N\d)LO[-+!]?$")
     """Act only at this order: `NNLO`, or `NNLO+` (and above), `NNLO-` (below), `NNLO!` (others)."""
     scheme: str | None = None
-    """Act only in this heavy-quark scheme, such as `FONLL-C`."""
+    """Act only in this heavy-quark scheme: `massless`, `fonll`, or a name such as `FONLL-C`."""
     fitted_charm: bool | None = None
     """Act only if charm is, or is not, fitted."""
     reason: str = ""
@@ -117,7 +132,8 @@ class CutSettings(Settings):
     max_tau: PositiveFloat = 0.08
     """Fixed-target Drell-Yan cross sections need M²/s at most this."""
     standard: bool = True
-    """Apply the standard rules, which include the three cuts above."""
+    """Apply the standard rules, which include the three cuts above. Without them, those three keys
+    act only where your own rules use them."""
     exempt: tuple[str, ...] = ()
     """Datasets freed from the standard rules that name them. Rules on process types remain."""
     rules: tuple[CutRule, ...] = ()

@@ -1,4 +1,8 @@
-"""The standard cuts. They keep the same points as those of NNPDF 4.1.5."""
+"""The standard cuts.
+
+They keep the same points as those of NNPDF 4.1.5, except in eight normalised top-pair
+distributions of CMS, from which NNPDF has since dropped a bin too.
+"""
 
 import functools
 from typing import Any
@@ -58,8 +62,16 @@ _NORMALISED = {
         **{"YTTBAR": "y_ttBar < 2.15", "MTTBAR": "m_ttBar < 1750"},
         **{"MTTBAR-PTT": "pT_t < 640 or m_ttBar < 1500", "PTT-YT": "pT_t < 650 or y_t < 2"},
     },
-    "CMS_TTBAR_8TEV_LJ": {"YT": "y_t < 2.01", "YTTBAR": "y_ttBar < 1.82"},
-    "CMS_TTBAR_8TEV_2L": {"MTTBAR-YT": "idat != 8"},
+    "CMS_TTBAR_8TEV_LJ": {
+        **{"YT": "y_t < 2.01", "YTTBAR": "y_ttBar < 1.82"},
+        **{"PTT": "idat != 7", "MTTBAR": "idat != 6"},
+    },
+    "CMS_TTBAR_8TEV_2L": {
+        **{"MTTBAR-YT": "idat != 8", "MTTBAR-YTTBAR": "idat != 15", "PTT-YT": "idat != 15"},
+    },
+    "CMS_TTBAR_13TEV_2L": {
+        **{"PTT": "idat != 4", "YT": "idat != 8", "YTTBAR": "idat != 8", "MTTBAR": "idat != 5"},
+    },
     "CMS_TTBAR_13TEV_LJ": {
         **{"PTT": "pT_t < 1250", "YT": "y_t < 2.25"},
         **{"YTTBAR": "y_ttBar < 2.1", "MTTBAR": "m_ttBar < 2900"},

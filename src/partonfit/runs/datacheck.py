@@ -106,7 +106,7 @@ def check_data(source: CardSource, overrides: Sequence[str] = ()) -> list[DataCh
         notes += _notes(read[spec], list(read.values()) if card else []) if spec.path else []
     return [
         DataCheck(
-            name=spec.dataset + (f" ({spec.variant})" if spec.variant else ""),
+            name=spec.dataset + (f" ({', '.join(spec.variants)})" if spec.variants else ""),
             summary=_summary(read[spec]) if spec in read else "",
             problems=problems.get(spec, ()),
             notes=tuple(warned.get(spec, ())),
