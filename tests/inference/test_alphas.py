@@ -143,7 +143,9 @@ def test_a_free_direction_is_the_minimum_over_alphas():
 
 
 NETWORK = NeuralModel(NeuralSettings(hidden=(8, 6)))
-TRAINING = ReplicaSettings(n=16, epochs=5000, patience=0.3, threshold_chi2=6)
+TRAINING = ReplicaSettings(n=16, epochs=5000, patience=0.3, threshold_chi2=6).resolved(
+    SamplingSettings()
+)
 
 
 def fit_network(start, store):
@@ -162,7 +164,7 @@ def store():
 def test_a_member_is_trained_and_judged_at_its_own_alphas(store):
     """Training sees the centre's tables and shifted data, and so the χ² of the exact tables."""
     likelihood = centred(NETWORK, scanned(toy_fits.likelihood()), TRAINING, 1, store)
-    fit = ReplicaFit(likelihood, likelihood.sampler(SamplingSettings()), 1)
+    fit = ReplicaFit(likelihood, SamplingSettings(), 1)
     furthest = max(range(1, 17), key=lambda k: abs(store[alphas_name(k)]["shift"]).max())
     fit.store[alphas_name(furthest)] = own = store[alphas_name(furthest)]
     shop = Workshop(NETWORK, likelihood, TRAINING)

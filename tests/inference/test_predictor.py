@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from toy_fits import X, hadronic, likelihood, linear
 
-from partonfit.data import covariance
+from partonfit.data import SamplingSettings, covariance
 from partonfit.inference import sensitivity
 from partonfit.inference.expansion import Expander
 from partonfit.inference.forms import Layout, Reducer
@@ -64,6 +64,9 @@ def textbook(kind, mask, residuals):
     """Both sides' χ², from the whole covariance and with no blocks."""
     problem = likelihood()
     matrix = covariance(problem.measurements, problem.t0)
+    if kind == "mirror":
+        return [r @ np.linalg.solve(matrix, r) for r in residuals]
+    residuals = residuals[0]
     if kind == "points":
         return [
             residuals[s] @ np.linalg.solve(matrix[s][:, s], residuals[s]) for s in (mask, ~mask)
@@ -82,15 +85,22 @@ def textbook(kind, mask, residuals):
     return [terms[mask].sum(), terms[~mask].sum()]
 
 
-@pytest.mark.parametrize(("kind", "apart"), [("diagonal", []), ("points", [1, 4])])
+@pytest.mark.parametrize(
+    ("kind", "apart"), [("diagonal", []), ("points", [1, 4]), ("mirror", []), ("mirror", [1, 4])]
+)
 def test_an_expansion_is_exact_at_its_anchor_and_good_to_second_order(kind, apart):
     problem = likelihood()
     coordinates = Coordinates.covering(problem.all_tables, SPAN)
     layout = Layout(problem, coordinates, apart)
-    split = split_for(ReplicaSettings(split=kind), problem.measurements, problem.blocks)
+    split = split_for(
+        ReplicaSettings(split=kind).resolved(SamplingSettings()),
+        problem.measurements,
+        problem.blocks,
+    )
     expander = Expander.of(problem, layout, coordinates, np.float64, 48)
     mask = split.mask(1, 1)
-    held = expander.hold(Reducer(layout, split)(problem.central, mask))
+    data = split.pseudodata(problem, SamplingSettings())(1, 1)
+    held = expander.hold(Reducer(layout, split)(data, mask))
     f, other = sensitivity.probes(coordinates, 3)[1:]
     local = jax.jit(Expander.expand)(expander, f, held)
 
@@ -100,13 +110,11 @@ def test_an_expansion_is_exact_at_its_anchor_and_good_to_second_order(kind, apar
         return chi2, values, gradient(0 * values)
 
     def exact(g):
-        return np.array(
-            textbook(kind, mask, direct(problem.tables, coordinates, g) - problem.central)
-        )
+        return np.array(textbook(kind, mask, direct(problem.tables, coordinates, g) - data))
 
     chi2, values, gradient = near(f)
     np.testing.assert_allclose(chi2, exact(f), rtol=1e-8)
-    residuals = direct(problem.tables, coordinates, f) - problem.central
+    residuals = direct(problem.tables, coordinates, f) - data
     np.testing.assert_allclose(split.chi2(mask, residuals), exact(f), rtol=1e-8)
     tables = [problem.constraints[i].table for i in (1, 2, 0)]
     np.testing.assert_allclose(values, direct(tables, coordinates, f), rtol=1e-10)

@@ -27,7 +27,9 @@ from partonfit.models.settings import Exponents, NeuralSettings
 from partonfit.theory.fktable import OPERATIONS
 
 MODEL = NeuralModel(NeuralSettings(hidden=(8, 6), sum_rules="NONE"))  # The toy truth has none.
-SETTINGS = ReplicaSettings(n=4, epochs=3000, patience=0.3, split="points", threshold_chi2=20)
+SETTINGS = ReplicaSettings(
+    n=4, epochs=3000, patience=0.3, split="points", fraction=0.75, threshold_chi2=20
+)
 PROBLEM = likelihood()
 SAMPLER = Sampler(PROBLEM.measurements, t0=PROBLEM.t0)
 
@@ -72,7 +74,7 @@ def plain_training(model, job, settings):
 
     def loss(trained, periods):
         xf = model.span @ model.on_nodes(x, jnp.asarray(job.start.fixed))(trained, None)
-        r = jnp.concatenate([theory(table, xf) for table in PROBLEM.tables]) - job.data
+        r = jnp.concatenate([theory(table, xf) for table in PROBLEM.tables]) - job.data[0]
         total, validation = (r[side] @ inverse @ r[side] for side, inverse in inverses)
         terms = []
         for c in PROBLEM.constraints:
@@ -136,12 +138,10 @@ def test_the_fit_finds_the_truth_within_the_tolerance_of_its_expansion(together)
     assert (PROBLEM.whiten(mean - PROBLEM.t0) ** 2).mean() < 0.5
 
 
-def test_a_nan_is_reported_and_replaced_and_spares_the_others(together):
-    class Poisoned:
-        def draw(self, seed, number):
-            return SAMPLER.draw(seed, number) * (np.nan if number == 2 else 1)
-
-    fit = ReplicaFit(PROBLEM, Poisoned(), 1)
+def test_a_nan_is_reported_and_replaced_and_spares_the_others(together, monkeypatch):
+    draw = Sampler.draw
+    monkeypatch.setattr(Sampler, "draw", lambda *a: draw(*a) * (np.nan if a[2] == 2 else 1))
+    fit = ReplicaFit(PROBLEM, SamplingSettings(), 1)
     complete(Workshop(MODEL, PROBLEM, SETTINGS), [fit])
     assert fit.reasons[1] == "diverged"
     assert len(fit.members(4)) == 4
@@ -216,7 +216,7 @@ def test_multipliers_reach_their_maximum():
 @pytest.mark.parametrize(
     ("name", "step"),
     [
-        ("adam", 0.5 / (0.5 + 1e-7)),
+        ("adam", 0.5 / (0.5 + 1e-7 / np.sqrt(0.001))),
         ("rmsprop", 0.5 / np.sqrt(0.1 * 0.25 + 1e-7)),
         ("adadelta", 0.5 * np.sqrt(1e-7 / (0.05 * 0.25 + 1e-7))),
     ],
@@ -231,7 +231,7 @@ def test_one_point_sets_train_in_their_share_of_replicas():
     split = PointSplit(blocks(measurements), measurements, 0.75)
     masks = np.array([split.mask(1, k) for k in range(2000)])
     np.testing.assert_allclose(masks.mean(axis=0), 0.75, atol=0.03)
-    assert split.chi2(np.ones(4, bool), np.ones(4)).tolist() == [4, 0]
+    assert split.chi2(np.ones(4, bool), np.ones((2, 4))).tolist() == [4, 0]
 
 
 def test_outliers_are_vetoed_on_one_side_until_none_is_left():

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 import toy_pdfs
+from partonfit.inference.theory_errors import variations
 from toy_studies import HERA_EM, HERA_EP, SLAC_D, SLAC_P, SMALL
 from typer.testing import CliRunner
 
@@ -12,7 +13,6 @@ import partonfit
 from partonfit import PartonfitError, PartonfitWarning, load_card
 from partonfit.cli import app
 from partonfit.data import covariance
-from partonfit.inference.theory_errors import variations
 from partonfit.pdfs.export import export
 from partonfit.pdfs.uncertainty import ErrorRule
 from partonfit.qcd.settings import TheorySettings

@@ -25,6 +25,10 @@ class SamplingSettings(Settings):
 
     noise: bool = True
     """Fluctuate the data. Otherwise every replica fits the central values."""
+    faithful: bool = False
+    """Keep the split into training and validation from widening a network's bands: by the split
+    `mirror` or, where a share t of the data trains, by √(2t − 1) times the noise. Presets other
+    than `nnpdf10` set it, and NNPDF's method does not."""
     t0: bool = True
     """Draw from the t0 covariance and not the experimental one."""
     separate_multiplicative: bool = False
@@ -57,7 +61,11 @@ class Sampler:
         settings: SamplingSettings = SamplingSettings(),  # noqa: B008 (immutable)
         t0: np.ndarray | None = None,
         extra: np.ndarray | None = None,
+        *,
+        uncorrelated: np.ndarray | float = 1.0,
+        correlated: float = 1.0,
     ) -> None:
+        """The last two are factors on those parts of the noise. The first may be [point]."""
         self._settings = settings
         self._central = central_values(measurements)
         self._points = [f"{m.name}, point {i}" for m in measurements for i in m.index]
@@ -82,6 +90,12 @@ class Sampler:
         if extra is not None:
             self._shifts.append((slice(None), *self._modes(extra)))
         self._keys = _keys(self._labels)
+        self._scales = np.full(len(self._keys), correlated, float)
+        """A factor on each random number."""
+        per_point = np.broadcast_to(uncorrelated, len(self._central))
+        self._scales[: len(per_point)] = per_point
+        for span, _, positions, alone in self._factors:
+            self._scales[positions[:, alone]] = per_point[span, None]
 
         self._positive = np.repeat(
             [settings.resample_negative and not _is_signed(m) for m in measurements],
@@ -101,8 +115,9 @@ class Sampler:
         shifts = pivoted_root(extra, self._spread)
         return shifts, self._positions(f"\ntheory mode {k}" for k in range(shifts.shape[1]))
 
-    def _relative(self, m: Measurement) -> tuple[np.ndarray, np.ndarray]:
-        """Return the multiplicative sizes and their positions, both [point, source]."""
+    def _relative(self, m: Measurement) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the multiplicative sizes and their positions, both [point, source], and which
+        sources are uncorrelated."""
         columns = np.flatnonzero(m.multiplicative & ~np.char.startswith(m.correlation, "THEORY"))
         labels = source_labels(m)
         positions = np.empty((m.ndata, len(columns)), int)
@@ -111,7 +126,8 @@ class Sampler:
             label = labels[column]
             positions[:, k] = self._positions([f"{label}\n{i}" for i in points] or [label])
         central = np.where(m.central == 0, np.inf, m.central)
-        return m.systematics[:, columns] / (central[:, None] * np.sqrt(m.weight)), positions
+        sizes = m.systematics[:, columns] / (central[:, None] * np.sqrt(m.weight))
+        return sizes, positions, m.correlation[columns] == "UNCORR"
 
     def _stays_negative(self, point: int) -> PartonfitError:
         return PartonfitError(
@@ -120,11 +136,11 @@ class Sampler:
         )
 
     def _attempt(self, stream: str) -> np.ndarray:
-        z = _normals(self._keys, _keys([stream]))
+        z = self._scales * _normals(self._keys, _keys([stream]))
         values = self._central + self._spread * z[: len(self._central)]
         for span, shifts, positions in self._shifts:
             values[span] += shifts @ z[positions]
-        for span, sizes, positions in self._factors:
+        for span, sizes, positions, _ in self._factors:
             values[span] *= (1 + sizes * z[positions]).prod(axis=1)
         return values
 

@@ -103,9 +103,9 @@ class Finder:
     def found(self, replica: Trained) -> Arrays:
         """Return `alphas`, NaN after a failed fit, and its `shift` of the predictions."""
         if not replica.best_epoch:
-            return {"alphas": np.array(np.nan), "shift": np.full(len(replica.job.data), np.nan)}
+            return {"alphas": np.array(np.nan), "shift": np.nan * replica.job.data[0]}
         xf_at, tables = self.xf_of([replica]), self._likelihood.tables
-        alphas = best_alphas(self._likelihood, xf_at, replica.job.data)
+        alphas = best_alphas(self._likelihood, xf_at, replica.job.data[0])
         shift = predict(tables, xf_at, alphas) - predict(tables, xf_at)
         return {"alphas": alphas[0], "shift": shift[0]}
 

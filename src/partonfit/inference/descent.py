@@ -126,9 +126,11 @@ def advance(
         if model.stochastic:
             key = jax.random.fold_in(jax.random.key(given.dropout_seed), now.epoch)
         trained = unravel(now.theta)
-        (f, _), backwards = jax.vjp(lambda t: (on_nodes(t, key).ravel(), model.penalty(t)), trained)
+        (f, own), backwards = jax.vjp(
+            lambda t: (on_nodes(t, key).ravel(), model.penalty(t)), trained
+        )
         chi2, values, gradient = expander.evaluate(near(f), f)
-        (slopes,) = backwards((gradient(schedule.force(values, now.epoch)), 1.0))
+        (slopes,) = backwards((gradient(schedule.force(values, now.epoch)), jnp.ones_like(own)))
         if model.stochastic:
             f = pdf(now.theta)
             chi2, values, _ = expander.evaluate(near(f), f)

@@ -124,7 +124,7 @@ class Expander(eqx.Module):
                 (
                     forms.linear,
                     forms.precision,
-                    [np.hstack(list(matrix)) for matrix in cross],
+                    cross,
                     [(matrix[..., :-1] @ along).astype(dtype) for matrix in cross],
                     (along.T @ forms.linear[:, :-1, :-1] @ along).astype(dtype),
                     forms.data.astype(dtype),
@@ -152,16 +152,16 @@ class Expander(eqx.Module):
         weights, bent, end = [jnp.zeros((2, 0))], [jnp.zeros((2, 0, along.shape[1]), f.dtype)], 0
         for group, precision in enumerate(held.precision):
             start, end = end, end + precision.shape[-1]
-            e = residuals[start:end]
-            weights.append(precision @ e)
+            e = residuals[:, start:end]
+            weights.append((precision @ e[..., None])[..., 0])
             bent.append(precision.astype(f.dtype) @ along[start:end])
             if group < len(held.cross):
-                back = (e @ held.cross[group]).reshape(2, -1)
-                weights[-1] += (held.cross[group].reshape(len(e), 2, -1) @ u).T
+                back = (e[:, None] @ held.cross[group])[:, 0]
+                weights[-1] += held.cross[group] @ u
                 bent[-1] += 2 * held.cross_along[group]
                 chi2, slope = chi2 + back @ u, slope + back[:, :-1]
         weight = jnp.concatenate(weights, axis=1)
-        chi2 += weight @ residuals
+        chi2 += (weight * residuals).sum(axis=1)
         slope = slope.at[:, : len(f)].add(pull_back(weight.astype(f.dtype)))
         curvature += jnp.concatenate(bent, axis=1).mT @ along
         return Expansion(

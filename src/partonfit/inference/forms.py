@@ -90,8 +90,9 @@ class Reducer:
         cross = [np.zeros((2, len(group), size)) for group in layout.groups[: layout.mixed]]
         for i, (block, columns) in enumerate(zip(split.blocks, self._columns, strict=True)):
             known = layout.is_linear[block.points]
-            offset = split.prepare(i, -np.where(known, data[block.points], 0)[:, None])
+            offset = split.prepare(i, -np.where(known, data[:, block.points], 0).T)
             sides = split.sides(i, mask[block.points], np.hstack([self._prepared[i], offset]))
+            sides = [np.delete(rows, -1 - side, axis=1) for side, rows in enumerate(sides)]
             gram = np.stack([rows.T @ rows for rows in sides])
             curved = block.points[~known]
             n = len(curved)
@@ -103,4 +104,6 @@ class Reducer:
                     if g < layout.mixed:
                         cross[g][:, at, columns] = gram[:, :n, n:]
         unmixed = [None] * (len(precision) - len(cross))
-        return Forms(linear, precision, [*cross, *unmixed], data[layout.points], split.counts(mask))
+        return Forms(
+            linear, precision, [*cross, *unmixed], data[:, layout.points], split.counts(mask)
+        )

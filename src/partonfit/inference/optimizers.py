@@ -39,9 +39,26 @@ def _nadam(beta1: float = 0.9, beta2: float = 0.999) -> optax.GradientTransforma
     return optax.GradientTransformation(init, update)  # type: ignore[arg-type]
 
 
+def _adam(beta1: float = 0.9, beta2: float = 0.999) -> optax.GradientTransformation:
+    """Adam with ε added before the bias correction. Optax adds it after, which lengthens the first
+    steps many times over when gradients are clipped to about ε."""
+
+    def init(theta: Array) -> tuple[Array, ...]:
+        return jnp.zeros((), theta.dtype), jnp.zeros_like(theta), jnp.zeros_like(theta)
+
+    def update(g: Array, state: tuple[Array, ...], theta: Tree = None) -> tuple[Array, Tree]:
+        t = state[0] + 1
+        first = beta1 * state[1] + (1 - beta1) * g
+        second = beta2 * state[2] + (1 - beta2) * g**2
+        correction = jnp.sqrt(1 - beta2**t) / (1 - beta1**t)
+        return correction * first / (jnp.sqrt(second) + _EPSILON), (t, first, second)
+
+    return optax.GradientTransformation(init, update)  # type: ignore[arg-type]
+
+
 OPTIMIZERS: dict[str, optax.GradientTransformation] = {
     "nadam": _nadam(),
-    "adam": optax.scale_by_adam(eps=_EPSILON),
+    "adam": _adam(),
     "rmsprop": optax.scale_by_rms(decay=0.9, eps=_EPSILON),
     "adadelta": optax.scale_by_adadelta(rho=0.95, eps=_EPSILON),
 }

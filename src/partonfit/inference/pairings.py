@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from partonfit.inference.settings import MethodSettings, ReplicaSettings
+from partonfit.inference.settings import NNPDF_FRACTION, MethodSettings, ReplicaSettings
 from partonfit.models.bases import BASES
 from partonfit.models.settings import (
     FiveNetworkSettings,
@@ -64,8 +64,13 @@ def objection(model: ModelSettings, method: MethodSettings) -> str | None:
 def _idle_keys(model: ModelSettings, method: ReplicaSettings) -> str | None:
     changed = dict(_changed(method.model_dump(), ReplicaSettings().model_dump()))
     if isinstance(model, FormSettings):
-        idle = [key for key in changed if key not in _FOR_FIXED_FORMS]
+        # Stored cards spell out the split that `auto` stands for.
+        usual = {"split": method.split == "diagonal", "fraction": method.fraction == NNPDF_FRACTION}
+        idle = [key for key in changed if key not in _FOR_FIXED_FORMS and not usual.get(key)]
         reason = "a fixed form is fitted by least squares, to all points, with a constant penalty"
+    elif method.split == "mirror" and (method.fraction not in (None, 1) or method.same_split):
+        idle = [key for key in changed if key in ("fraction", "same_split")]
+        reason = "the split mirror trains on all points"
     elif method.optimizer.name == "genetic":
         if isinstance(model, NeuralSettings) and (
             model.dropout or any(e.trainable for e in (model.exponents or {}).values())

@@ -10,7 +10,7 @@ import numpy as np
 
 from partonfit import progress
 from partonfit.cache import Arrays
-from partonfit.data import Sampler, SamplingSettings
+from partonfit.data import SamplingSettings
 from partonfit.inference.alphas import Finder
 from partonfit.inference.likelihood import Likelihood
 from partonfit.inference.outcome import Outcome, Store, Supply, with_mean
@@ -58,7 +58,7 @@ class ReplicaFit:
     """One ensemble in the making. Replica k depends on `seed` and k alone."""
 
     likelihood: Likelihood
-    sampler: Sampler
+    sampling: SamplingSettings
     seed: int
     store: Store = field(default_factory=dict[str, Arrays])
     supply: Supply | None = None
@@ -67,9 +67,12 @@ class ReplicaFit:
     """Of replicas 1, 2, ..., as are `reasons`."""
     reasons: list[str] = field(default_factory=list)
     seconds: float = 0.0
+    _draws: dict[object, Callable[[int, int], np.ndarray]] = field(default_factory=dict)
 
     def job(self, trainer: Trainer, number: int) -> Job:
-        return trainer.job(self.seed, number, self.sampler.draw(self.seed, number))
+        if (split := trainer.reducer.split) not in self._draws:
+            self._draws[split] = split.pseudodata(self.likelihood, self.sampling)
+        return trainer.job(self.seed, number, self._draws[split](self.seed, number))
 
     def member_job(self, trainer: Trainer, number: int) -> Job:
         """Return the job at the replica's own αs, if one was found."""
@@ -112,7 +115,9 @@ def _to_arrays(replica: Trained, seconds: float) -> Arrays:
     rest = {
         name: getattr(replica, name) for name in ("best_epoch", "epochs", "curve", "worst_error")
     }
-    values = named | rest | {"data": replica.job.data, "mask": replica.job.mask, "seconds": seconds}
+    values = (
+        named | rest | {"data": replica.job.data[0], "mask": replica.job.mask, "seconds": seconds}
+    )
     values["alphas"] = replica.job.alphas
     return {name: np.asarray(value) for name, value in values.items() if value is not None}
 
@@ -216,7 +221,6 @@ def fit_replicas(
     supply: Supply | None = None,
 ) -> Outcome:
     """Return `settings.n` members."""
-    sampler = likelihood.sampler(sampling)
-    fit = ReplicaFit(likelihood, sampler, seed, store, supply=supply)
-    complete(Workshop(model, likelihood, settings), [fit])
+    fit = ReplicaFit(likelihood, sampling, seed, store, supply=supply)
+    complete(Workshop(model, likelihood, settings.resolved(sampling)), [fit])
     return outcome_of(fit, model, settings.n)

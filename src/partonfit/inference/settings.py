@@ -4,9 +4,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
+from partonfit.data import SamplingSettings
 from partonfit.schema import Settings
 
 MAX_LIVE = 100_000
+NNPDF_FRACTION = 0.75
 
 
 class Optimizer(Settings):
@@ -77,11 +79,16 @@ class ReplicaSettings(Settings):
     """Smallest fall of the validation loss that counts as better."""
     threshold_chi2: PositiveFloat = 3.5
     """Validation χ² per point that a replica must get below."""
-    split: Literal["diagonal", "points"] = "diagonal"
-    """Divide the covariance's eigenmodes, or each dataset's points, into training and
-    validation."""
-    fraction: float = Field(0.75, gt=0, le=1)
-    """Share used for training. With `split: points`, a dataset's own `frac` comes first."""
+    split: Literal["auto", "mirror", "diagonal", "points"] = "auto"
+    """What a network trains and validates on. `mirror` trains on all of a replica's pseudodata,
+    and validates on the data with the opposite noise. `diagonal` divides the covariance's
+    eigenmodes, and `points` each dataset's points. `auto` is `mirror` if `sampling` has `noise`
+    and is `faithful` and no `fraction` is given, and otherwise `diagonal`."""
+    fraction: float | None = Field(None, gt=0, le=1)
+    """Share that `diagonal` and `points` use for training: 0.75 if absent. With `points`, a
+    dataset's own `frac` comes first."""
+    same_split: bool = False
+    """Give every replica the split of replica 1."""
     positivity: Multiplier = Multiplier(initial=184.8)
     """Schedule of the positivity multipliers."""
     positivity_threshold: PositiveFloat = 1e-6
@@ -94,6 +101,15 @@ class ReplicaSettings(Settings):
     """Train in float64."""
     exact: bool = False
     """Evaluate the full FK tables at every epoch, which is far slower."""
+
+    def resolved(self, sampling: SamplingSettings) -> Self:
+        """Return the settings with the split and the fraction that training will use."""
+        split = self.split
+        if split == "auto":
+            divided = self.fraction is not None or self.same_split
+            split = "mirror" if sampling.faithful and sampling.noise and not divided else "diagonal"
+        fraction = 1.0 if split == "mirror" else self.fraction or NNPDF_FRACTION
+        return self.model_copy(update={"split": split, "fraction": fraction})
 
 
 class HessianSettings(Settings):

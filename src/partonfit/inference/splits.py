@@ -2,12 +2,15 @@
 
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from partonfit.data import Block, Measurement
+from partonfit.data import Block, Measurement, Sampler, SamplingSettings
+from partonfit.errors import warn
+from partonfit.inference.likelihood import Likelihood
 from partonfit.inference.settings import ReplicaSettings
 
 
@@ -18,6 +21,20 @@ def generator(seed: int, replica: int, purpose: str) -> np.random.Generator:
 
 def _shuffled(rng: np.random.Generator, chosen: int, size: int) -> np.ndarray:
     return rng.permutation(size) < chosen
+
+
+def _noise_factor(fraction: np.ndarray | float) -> np.ndarray:
+    """Return the factor λ on the noise of replicas that train on a share t of the data.
+
+    In a linear fit they scatter with (1 + λ²)/t − 1 times the variance of their mean about the
+    truth, which is 1 for λ² = 2t − 1.
+    """
+    if np.any((fraction > 0) & (fraction < 0.5)):
+        warn(
+            "Replicas that train on less than half of the data scatter too widely even without "
+            "noise. For faithful bands, raise method.fraction and each dataset's frac."
+        )
+    return np.sqrt(np.maximum(2 * fraction - 1, 0))
 
 
 class Split(ABC):
@@ -40,16 +57,34 @@ class Split(ABC):
     def sides(self, block: int, mask: np.ndarray, prepared: np.ndarray) -> list[np.ndarray]:
         """Return the whitened rows of the training side and of the validation side."""
 
+    def pseudodata(
+        self, likelihood: Likelihood, settings: SamplingSettings
+    ) -> Callable[[int, int], np.ndarray]:
+        """Return (seed, replica) -> the data [side, point] that the replica sees."""
+        scales = self.faithful_noise() if settings.faithful and settings.noise else {}
+        sampler = Sampler(
+            likelihood.measurements, settings, likelihood.t0, likelihood.theory_covariance, **scales
+        )
+        return lambda seed, replica: self.targets(sampler.draw(seed, replica), likelihood.central)
+
+    def faithful_noise(self) -> dict[str, Any]:
+        """Return the factors on the noise that leave room for the scatter of the split itself."""
+        return {}
+
+    def targets(self, replica: np.ndarray, central: np.ndarray) -> np.ndarray:
+        """Return the data [side, point], from a replica's pseudodata and the data without noise."""
+        return np.stack([replica, replica])
+
     def counts(self, mask: np.ndarray) -> np.ndarray:
         """Return the number of points on each side."""
         return np.array([(mask & self.used).sum(), (~mask & self.used).sum()])
 
     def chi2(self, mask: np.ndarray, residuals: np.ndarray) -> np.ndarray:
-        """Return the training and the validation χ² of residuals[point]."""
+        """Return the training and the validation χ² of residuals[side, point]."""
         total = np.zeros(2)
         for i, block in enumerate(self.blocks):
-            prepared = self.prepare(i, residuals[block.points, None])
-            total += [(rows**2).sum() for rows in self.sides(i, mask[block.points], prepared)]
+            sides = self.sides(i, mask[block.points], self.prepare(i, residuals[:, block.points].T))
+            total += [(rows[:, side] ** 2).sum() for side, rows in enumerate(sides)]
         return total
 
 
@@ -67,6 +102,9 @@ class ModeSplit(Split):
             errors = np.sqrt(np.diag(block.covariance))
             values, vectors = np.linalg.eigh(block.covariance / np.outer(errors, errors))
             self._rotations.append(vectors.T / np.outer(np.sqrt(values), errors))
+
+    def faithful_noise(self) -> dict[str, Any]:
+        return dict.fromkeys(("uncorrelated", "correlated"), _noise_factor(self._fraction))
 
     def mask(self, seed: int, replica: int) -> np.ndarray:
         mask, size = self.used.copy(), int(self.used.sum())
@@ -89,7 +127,14 @@ class PointSplit(Split):
         self, blocks: Sequence[Block], measurements: Sequence[Measurement], fraction: float
     ) -> None:
         super().__init__(blocks, sum(m.ndata for m in measurements))
-        self._datasets = [(m.name, m.ndata, m.frac or fraction) for m in measurements]
+        self._datasets = [
+            (m.name, m.ndata, fraction if m.frac is None else m.frac) for m in measurements
+        ]
+
+    def faithful_noise(self) -> dict[str, Any]:
+        """Any share of the points sees the whole of a correlated shift, so that keeps its size."""
+        _, sizes, fractions = zip(*self._datasets, strict=True)
+        return {"uncorrelated": _noise_factor(np.repeat(fractions, sizes))}
 
     def mask(self, seed: int, replica: int) -> np.ndarray:
         masks = []
@@ -128,13 +173,32 @@ class NoSplit(Split):
         return [prepared, prepared[:0]]
 
 
+class MirrorSplit(NoSplit):
+    """Trains on all the data D plus the replica's noise z, and validates on D − z.
+
+    D scatters about the truth with the covariance of z, so the two sides are independent.
+    """
+
+    def targets(self, replica: np.ndarray, central: np.ndarray) -> np.ndarray:
+        return np.stack([replica, 2 * central - replica])
+
+    def sides(self, block: int, mask: np.ndarray, prepared: np.ndarray) -> list[np.ndarray]:
+        return [prepared, prepared]
+
+    def counts(self, mask: np.ndarray) -> np.ndarray:
+        return np.full(2, self.used.sum())
+
+
 def split_for(
     settings: ReplicaSettings, measurements: Sequence[Measurement], blocks: Sequence[Block]
 ) -> Split:
-    """Return the split that the card asks for."""
+    """Return the split of `resolved` settings."""
+    assert settings.fraction is not None
     if settings.split == "points":
         return PointSplit(blocks, measurements, settings.fraction)
     ndata = sum(m.ndata for m in measurements)
+    if settings.split == "mirror":
+        return MirrorSplit(blocks, ndata)
     if settings.fraction == 1:
         return NoSplit(blocks, ndata)
     return ModeSplit(blocks, ndata, settings.fraction)

@@ -18,7 +18,7 @@ from partonfit.qcd.xgrid import EXPORT_GRID
 MAX_ITERATIONS = 6
 STABLE = 0.003
 """t0 is stable once its last change moves the χ² per point by less than this share."""
-_QUICK = ReplicaSettings(n=16, epochs=2500, patience=1, fraction=1)
+_QUICK = ReplicaSettings(n=16, epochs=2500, patience=1, split="diagonal", fraction=1)
 
 
 def iterate_t0(likelihood: Likelihood, fitted_charm: bool) -> Arrays:

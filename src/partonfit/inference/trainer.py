@@ -41,7 +41,7 @@ class Job:
     number: int
     start: Parameters
     data: np.ndarray
-    """[point]"""
+    """[side, point]"""
     mask: np.ndarray
     reducer: Reducer
     dropout_seed: int
@@ -110,7 +110,7 @@ class Trainer:
     """Gradient descent with NNPDF's schedule, for any number of replicas of one model."""
 
     def __init__(self, model: Model, likelihood: Likelihood, settings: ReplicaSettings) -> None:
-        self.model = model
+        self.model, self._same_split = model, settings.same_split
         self._dtype = np.float64 if settings.double_precision else np.float32
         coordinates = Coordinates.covering(likelihood.all_tables, model.span)
         # Dropout moves the PDF too far, from one epoch to the next, for any local expansion.
@@ -138,7 +138,10 @@ class Trainer:
         reducer = reducer or self.reducer
         start = self.model.draw(generator(seed, number, "start"))
         dropout_seed = int(generator(seed, number, "dropout").integers(2**31))
-        return Job(number, start, data, reducer.split.mask(seed, number), reducer, dropout_seed)
+        mask = reducer.split.mask(seed, 1 if self._same_split else number)
+        return Job(
+            number, start, np.broadcast_to(data, (2, len(mask))), mask, reducer, dropout_seed
+        )
 
     def train(self, jobs: Iterable[Job], finished: Callable[[Trained], None]) -> None:
         """Train every job, on all cores. `finished` is called for each, one call at a time."""

@@ -95,6 +95,7 @@ def _network(settings: NeuralSettings, problem: Problem) -> NeuralModel:
 
 def _check_method(card: Card, form: FixedForm, likelihood: Likelihood) -> None:
     """Refuse what only the loaded problem shows to be senseless, and point out idle keys."""
+    usual = SamplingSettings(faithful=card.sampling.faithful)
     method, least = card.method, _LIVE_PER_PARAMETER * len(form.names)
     if isinstance(method, NestedSettings) and method.live < least:
         raise PartonfitError(
@@ -115,7 +116,7 @@ def _check_method(card: Card, form: FixedForm, likelihood: Likelihood) -> None:
             )
     if any(spec.frac not in (None, 1) for spec in card.data):
         warn("A fixed form is fitted to all points, so the datasets' frac has no effect.")
-    if not isinstance(method, ReplicaSettings) and card.sampling != SamplingSettings():
+    if not isinstance(method, ReplicaSettings) and card.sampling != usual:
         warn(f"The method {method.kind} draws no pseudodata, so sampling has no effect on it.")
 
 

@@ -36,11 +36,10 @@ class Bench:
     def fit(self, numbers: Sequence[int], store: Store) -> None:
         """Put the numbered replicas into the store, unless they are there."""
         card, likelihood = self.card, self.likelihood
-        sampler = likelihood.sampler(card.sampling)
         if isinstance(tool := self._tool, Squares):
-            solve_numbers(tool, sampler, card.seed, numbers, store)
+            solve_numbers(tool, likelihood.sampler(card.sampling), card.seed, numbers, store)
         else:
-            fit = ReplicaFit(likelihood, sampler, card.seed, store)
+            fit = ReplicaFit(likelihood, card.sampling, card.seed, store)
             train_numbers(tool, [(fit, k) for k in numbers])
 
     @cached_property
@@ -48,7 +47,7 @@ class Bench:
         if isinstance(self.model, FixedForm):
             return Squares.of(self.model, self.likelihood)
         assert isinstance(self.card.method, ReplicaSettings)
-        return Workshop(self.model, self.likelihood, self.card.method)
+        return Workshop(self.model, self.likelihood, self.card.method.resolved(self.card.sampling))
 
 
 Source = Callable[[Bench, Store, Sequence[int]], None]

@@ -63,11 +63,15 @@ def fitted_part(whole: Problem, held_out: Sequence[Dataset]) -> Problem:
     """Return the problem of a `whole_card` without its held-out datasets."""
     if not held_out:
         return whole
-    fitted = whole.card.data[: -len(held_out)]
+    names = {spec.dataset for spec in held_out}
+    fitted = tuple(spec for spec in whole.card.data if spec.dataset not in names)
+    kept = [i for i, m in enumerate(whole.likelihood.measurements) if m.name not in names]
+    if len(kept) in (0, len(whole.likelihood.measurements)):
+        raise PartonfitError(f"The cuts leave no point that is {'held out' if kept else 'fitted'}.")
     return replace(
         whole,
         card=whole.card.model_copy(update={"data": fitted}),
-        likelihood=whole.likelihood.subset(range(len(fitted)))[0],
+        likelihood=whole.likelihood.subset(kept)[0],
     )
 
 

@@ -105,7 +105,8 @@ def analyse(
     )
 
     count = len(stated.measurements)
-    fitted = range(count - len(settings.held_out))
+    held_out = {spec.dataset for spec in settings.held_out}
+    fitted = range(sum(m.name not in held_out for m in stated.measurements))
     spaces = {"fitted": of_data(fitted)}
     if settings.held_out:
         spaces["held_out"] = of_data(range(len(fitted), count))

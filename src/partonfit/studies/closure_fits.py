@@ -45,7 +45,7 @@ class Setup:
     @property
     def replicas(self) -> ReplicaSettings:
         assert isinstance(self.card.method, ReplicaSettings)
-        return self.card.method
+        return self.card.method.resolved(self.card.sampling)
 
     @cached_property
     def x(self) -> np.ndarray:
@@ -75,10 +75,7 @@ def fit_group(setup: Setup, data: np.ndarray, seeds: Sequence[int]) -> list[Arra
         ]
         return [_record(setup, o, Parameters(o.arrays["parameters"])) for o in outcomes]
 
-    fits = [
-        ReplicaFit(own, own.sampler(card.sampling), k)
-        for own, k in zip(likelihoods, seeds, strict=True)
-    ]
+    fits = [ReplicaFit(own, card.sampling, k) for own, k in zip(likelihoods, seeds, strict=True)]
     complete(setup.workshop, fits)
     records = []
     for fit in fits:

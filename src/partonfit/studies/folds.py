@@ -54,7 +54,7 @@ class Folds:
     seed: int
     replicas: int
     keep: float
-    _splits: dict[tuple[int, str, float], tuple[Split, Likelihood, np.ndarray]] = field(
+    _splits: dict[tuple[int, str, float | None], tuple[Split, Likelihood, np.ndarray]] = field(
         default_factory=dict, init=False
     )
 
@@ -76,15 +76,15 @@ def score_trial(folds: Folds, network: NeuralSettings, method: ReplicaSettings) 
     Return `scores[sample, fold, score]`, where sample 0 is the value and the others resample the
     replicas; `vetoes[fold, replica]`; and the `epochs` spent. Every trial sees the same pseudodata.
     """
-    likelihood, n = folds.likelihood, folds.replicas
+    likelihood, n, method = folds.likelihood, folds.replicas, method.resolved(folds.sampling)
     model = NeuralModel(network, nodes_of(likelihood.all_tables))
     trainer, judge = Trainer(model, likelihood, method), Judge(model, likelihood, method)
-    sampler = likelihood.sampler(folds.sampling)
+    draw = trainer.reducer.split.pseudodata(likelihood, folds.sampling)
     parts = [folds.fitted(k, method) for k in range(len(folds.partitions))]
     reducers = [Reducer(trainer.layout, split) for split, _, _ in parts]
 
     def job(i: int) -> Job:
-        return trainer.job(folds.seed, i + 1, sampler.draw(folds.seed, i + 1), reducers[i // n])
+        return trainer.job(folds.seed, i + 1, draw(folds.seed, i + 1), reducers[i // n])
 
     trained = trainer.train_all(map(job, range(len(parts) * n)))
     verdicts = judge(trained, likelihood)

@@ -2,6 +2,7 @@
 extends: null
 description: NNLO fit to DIS data in the FONLL scheme, with the NNPDF4.0 methodology
 theory: {scheme: fonll}
+sampling: {faithful: true}
 data:
   - {dataset: NMC_NC_NOTFIXED_EM-F2, variant: legacy_dw}
   - {dataset: NMC_NC_NOTFIXED_P_EM-SIGMARED, variant: legacy}

@@ -2,6 +2,7 @@
 extends: null
 description: NNLO global fit to the NNPDF4.0 datasets, with the NNPDF4.0 methodology
 theory: {id: 40000000}
+sampling: {faithful: true}
 data:
   - {dataset: NMC_NC_NOTFIXED_EM-F2, variant: legacy_dw}
   - {dataset: NMC_NC_NOTFIXED_P_EM-SIGMARED, variant: legacy}

@@ -16,6 +16,7 @@ theory:
   mc: 1.4142135623730951
   mb: 4.3
   mt: 175
+sampling: {faithful: false}
 positivity: []
 integrability: []
 model: {kind: nnpdf10}
