@@ -12,9 +12,9 @@ from toy_forms import linear_model
 from partonfit.errors import PartonfitError
 from partonfit.models.base import Parameters, stack
 from partonfit.models.chebyshev import ChebyshevModel
+from partonfit.models.custom import CustomModel
 from partonfit.models.five_networks import FiveNetworks
-from partonfit.models.own import OwnModel
-from partonfit.models.settings import ChebyshevSettings, FiveNetworkSettings, OwnSettings
+from partonfit.models.settings import ChebyshevSettings, CustomSettings, FiveNetworkSettings
 from partonfit.qcd.flavours import PARTONS, TO_PARTONS
 
 EXAMPLE = re.search(
@@ -119,7 +119,7 @@ def test_five_networks_obey_the_sum_rules_and_tie_the_strange_sea():
 
 def own_model(folder, text, name="Powers"):
     (folder / "mine.py").write_text(text, "utf-8")
-    return OwnModel(OwnSettings(kind=f"{folder / 'mine.py'}:{name}"), True)
+    return CustomModel(CustomSettings(kind=f"{folder / 'mine.py'}:{name}"), True)
 
 
 def test_the_documented_class_obeys_the_sum_rules(tmp_path):

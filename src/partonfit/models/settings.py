@@ -176,7 +176,7 @@ class LinearSettings(FormSettings):
     """Number of components. Their weights w1, w2, ... count the set's standard deviations."""
 
 
-class OwnSettings(FormSettings):
+class CustomSettings(FormSettings):
     """A class of your own. Fitting the card runs its file."""
 
     kind: str = Field("module:Class", pattern=r"^.+:\w+$")
@@ -193,6 +193,6 @@ ModelSettings = Annotated[
     | Annotated[FiveNetworkSettings, Tag("nnpdf10")]
     | Annotated[ChebyshevSettings, Tag("chebyshev")]
     | Annotated[LinearSettings, Tag("linear")]
-    | Annotated[OwnSettings, Tag("module:Class")],
+    | Annotated[CustomSettings, Tag("module:Class")],
     Discriminator(_kind),
 ]

@@ -24,29 +24,30 @@ from partonfit.inference.settings import (
 from partonfit.inference.squares import Squares
 from partonfit.models.base import Model
 from partonfit.models.chebyshev import ChebyshevModel
+from partonfit.models.custom import CustomModel
 from partonfit.models.five_networks import FiveNetworks
 from partonfit.models.fixed import FixedForm
 from partonfit.models.linear import LinearModel
 from partonfit.models.neural import NeuralModel
-from partonfit.models.own import OwnModel, model_file
 from partonfit.models.settings import (
     ChebyshevSettings,
+    CustomSettings,
     FiveNetworkSettings,
     LinearSettings,
     NeuralSettings,
-    OwnSettings,
 )
 from partonfit.pdfs.lhapdf import load_set, set_files
 from partonfit.runs.problem import Problem
 from partonfit.runs.theories import open_theory
+from partonfit.user_code import source_file
 
 _LIVE_PER_PARAMETER = 8
 
 
 def model_files(card: Card) -> list[Path]:
     """List the files that the card's model is made from."""
-    if isinstance(card.model, OwnSettings):
-        return [model_file(card.model)]
+    if isinstance(card.model, CustomSettings):
+        return [source_file(card.model.kind, "model.kind")]
     return set_files(card.model.pdf) if isinstance(card.model, LinearSettings) else []
 
 
@@ -76,8 +77,8 @@ def build_model(problem: Problem) -> Model:
             form = ChebyshevModel(settings, charm)
         case LinearSettings():
             form = LinearModel(settings, load_set(settings.pdf), theory.q0, charm)
-        case OwnSettings():
-            form = OwnModel(settings, charm)
+        case CustomSettings():
+            form = CustomModel(settings, charm)
     _check_method(problem.card, form, problem.likelihood)
     return form
 

@@ -1,26 +1,22 @@
 """A user's own class as a fixed form."""
 
-import importlib.util
-import runpy
-import traceback
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Callable
 from typing import Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from pydantic import BaseModel, Field, FiniteFloat, ValidationError, model_validator
+from pydantic import BaseModel, Field, FiniteFloat, model_validator
 
-from partonfit.errors import PartonfitError, suggestion
+from partonfit.errors import PartonfitError
 from partonfit.models import sumrules
 from partonfit.models.bases import BASES, BasisName, SumRules, rotation
 from partonfit.models.fixed import FixedForm, Parameter
-from partonfit.models.settings import OwnSettings
+from partonfit.models.settings import CustomSettings
 from partonfit.qcd.flavours import PARTONS, TO_PARTONS
 from partonfit.qcd.xgrid import EXPORT_GRID
+from partonfit.user_code import blaming, load, source_file
 
 
 class _Declared(BaseModel):
@@ -38,59 +34,20 @@ class _Declared(BaseModel):
         return self
 
 
-@contextmanager
-def _blaming(kind: str) -> Iterator[None]:
-    """Turn a fault in the user's code into one message, with its line."""
-    try:
-        yield
-    except PartonfitError:
-        raise
-    except ValidationError as error:
-        faults = (f"{'.'.join(map(str, e['loc']))} {e['msg']}".strip() for e in error.errors())
-        raise PartonfitError(f"The model {kind}: {'; '.join(faults)}.") from error
-    except Exception as error:
-        stem = Path(kind.rpartition(":")[0].removesuffix(".py").replace(".", "/")).name
-        frames = traceback.extract_tb(error.__traceback__)
-        lines = [f" at line {f.lineno}" for f in frames if Path(f.filename).stem == stem]
-        raise PartonfitError(
-            f"The model {kind} failed{''.join(lines[-1:])}: {type(error).__name__}: "
-            + str(error).partition("\n")[0]
-        ) from error
-
-
-def model_file(settings: OwnSettings) -> Path:
-    """Return the file that holds the class."""
-    module = settings.kind.rpartition(":")[0]
-    file: str | None = module
-    with _blaming(settings.kind):
-        if not module.endswith(".py"):
-            file = getattr(importlib.util.find_spec(module), "origin", None)
-        if not (file and Path(file).is_file()):
-            raise PartonfitError(
-                f"model.kind: there is no {module}. Put its file beside the card, or give its path."
-            )
-    return Path(file)
-
-
-class OwnModel(FixedForm):
+class CustomModel(FixedForm):
     """Wraps a class with `parameters`, a `basis` and `xf(p, x)`, and imposes the sum rules."""
 
-    def __init__(self, settings: OwnSettings, fitted_charm: bool) -> None:
-        kind, file = settings.kind, model_file(settings)
-        module, _, name = kind.rpartition(":")
-        with _blaming(kind):
-            # Run afresh, the class is as its file now stands, and it travels to workers by value.
-            found = runpy.run_path(module) if module.endswith(".py") else runpy.run_module(module)
-            if name not in found:
-                raise PartonfitError(f"model.kind: {file} has no {name}.{suggestion(name, found)}")
-            self._form = found[name]()
+    def __init__(self, settings: CustomSettings, fitted_charm: bool) -> None:
+        kind, file = settings.kind, source_file(settings.kind, "model.kind")
+        with blaming(kind):
+            self._form = load(kind, "model.kind")()
             declared = _Declared.model_validate(self._form, from_attributes=True)
         self._basis = declared.basis
         self._sum_rules = sumrules.SumRules(rotation(declared.basis), declared.sum_rules)
         self.span = self._sum_rules.span
         super().__init__(settings, {k: Parameter(*p) for k, p in declared.parameters.items()}, file)
 
-        with _blaming(kind):
+        with blaming(kind):
             xf = np.asarray(jax.jit(self.on_nodes(EXPORT_GRID.nodes, None))(self.start, None))
         if not np.isfinite(xf).all():
             raise PartonfitError(f"The model {kind} is not finite at its starting values.")
