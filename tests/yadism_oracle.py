@@ -2,7 +2,7 @@
 
 yadism runs in a child process. Whole, it needs minutes of compilation. When every parton has the
 same shape, it needs none: adaptive quadrature of that one shape replaces its convolution with
-each basis function, and everything else is yadism's.
+each basis function, and everything else is yadism's, but for the faults that `_mend` corrects.
 """
 
 import itertools
@@ -11,6 +11,7 @@ import os
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 
@@ -152,6 +153,57 @@ def _convolve_shape(function, interpolator, x):
     return weights, 0 * weights
 
 
+def _mend():
+    """Give yadism the corrections that docs/dis.md lists, where they show in a comparison.
+
+    `qcd/dis/test_heavy_quark_limit.py` tests each of them without yadism.
+    """
+    sys.path.append(str(Path(__file__).parents[1] / "scripts"))
+    import LeProHQ
+    from massive_gluon import mended_cg1
+    from yadism.coefficient_functions import Combiner, asy, heavy, light
+    from yadism.coefficient_functions.asy import f2_nc, f3_nc
+    from yadism.coefficient_functions.heavy import f2_nc as heavy_f2
+    from yadism.coefficient_functions.heavy import f3_nc as heavy_f3
+    from yadism.coefficient_functions.partonic_channel import RSL
+
+    weights, adler = light.kernels.nc_weights, LeProHQ.Adler
+
+    def every_light_quark(*arguments, skip_heavylight=False):
+        return weights(*arguments)
+
+    def form_factor(kind, vertices, xi):
+        return 0.0 if kind == "FL" else adler("F2", "VV", xi)
+
+    def logarithm_of_xf3(self):
+        f2 = f2_nc.AsyNLLNonSinglet.NNLO(self)
+
+        def regular(z, args):
+            return f2.reg(z, args) - 16 / 9 * (1 + z) * self.L
+
+        return RSL(regular, f2.sing, f2.loc, args=[self.L])
+
+    single_flavour = Combiner.heavylight_components
+
+    def with_bottom_loops_on_charm(self):
+        components = single_flavour(self)
+        if components and self.nf == 4 and self.masses[5]:
+            order = self.esf.info.theory["pto_evol"]
+            components[0].extend(
+                asy.kernels.generate_missing_asy(self.esf, 4, 5, order, icoupl=4)
+                if "FFN0" in self.scheme
+                else heavy.kernels.generate_missing(self.esf, 4, 5, icoupl=4)
+            )
+        return components
+
+    Combiner.heavylight_components = with_bottom_loops_on_charm
+    light.kernels.nc_weights = every_light_quark
+    LeProHQ.Adler, LeProHQ.cg1 = form_factor, mended_cg1
+    f3_nc.AsyNLLNonSinglet.NNLO = logarithm_of_xf3
+    for module in (heavy_f2, heavy_f3):  # A virtual pair has no threshold.
+        module.NonSinglet.decorator = lambda self, function: function
+
+
 def _compute(theory, process):
     import yadism
 
@@ -175,6 +227,7 @@ if __name__ == "__main__":
         from yadism.esf import conv
 
         conv.convolve_vector = _convolve_shape
+    _mend()
     logging.disable()
     warnings.simplefilter("ignore")
     json.dump([_compute(*cards) for cards in json.load(sys.stdin)], sys.stdout)

@@ -89,7 +89,7 @@ def test_flavours_add_up_in_charged_currents(x, q2):
     [Observable(), Observable(kind="reduced", current="CC")],
 )
 def test_masses_stop_mattering_far_above_them(observable):
-    x = np.array([0.1, 0.3, 0.6])  # LeProHQ's tables end at W² of about 10⁶ GeV².
+    x = np.array([0.1, 0.3, 0.6])
     massless = value(observable, x, 3e4, TheorySettings(scheme="massless"))
     np.testing.assert_allclose(value(observable, x, 3e4, FONLL), massless, rtol=1e-3)
 

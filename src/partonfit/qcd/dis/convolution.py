@@ -34,16 +34,12 @@ def _quadrature(grid: XGrid) -> np.ndarray:
 
 
 @functools.cache
-def matrices(family: str, name: str, order: int, virtual: bool, grid: XGrid) -> np.ndarray | None:
+def matrices(family: str, name: str, order: int, grid: XGrid) -> np.ndarray | None:
     """Return [parameter, x_out, x_in], which convolves xf with a function, or None if it is zero.
 
     The order counts powers of αs/4π. The function's parameter takes the values in `PARAMETERS`.
     """
-    regular, singular, local = samples()[f"{family}.{name}"][order]
-    if virtual:
-        regular, singular = 0 * regular, 0 * singular
-    elif family == "heavy" and "_nc." in name:
-        local = 0 * local
+    regular, singular, local = samples(family, name)[order]
     if not (regular.any() or singular.any() or local.any()):
         return None
     weights = _quadrature(grid)

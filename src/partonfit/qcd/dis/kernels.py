@@ -101,7 +101,7 @@ def _sum(
     for index, function in enumerate(STRUCTURE_FUNCTIONS):
         for term in parts(function) if at_z[index].any() else ():
             for k, power in enumerate(powers if term.partons.any() else ()):
-                table = matrices(term.family, term.name, k, term.kinematics == "virtual", grid)
+                table = matrices(term.family, term.name, k, grid)
                 if table is not None:
                     partons.append(power[:, None] * term.partons)
                     rows.append(

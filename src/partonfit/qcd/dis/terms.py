@@ -24,11 +24,11 @@ class Term:
 
     family: str
     name: str
-    """The function, as in `sampling.CHANNELS`."""
+    """The function, as `sampling.samples` names it."""
     partons: np.ndarray
     """[point, parton]: the weight of each xf."""
-    kinematics: Literal["massless", "pair", "virtual", "single", "intrinsic"] = "massless"
-    """What is produced. `virtual` is the δ(1−z) term of a function whose real part is `pair`."""
+    kinematics: Literal["massless", "pair", "single", "intrinsic"] = "massless"
+    """Which heavy quarks take part, and so how their mass rescales x."""
 
 
 def rescaled(kinematics: str, x: np.ndarray, xi: np.ndarray) -> np.ndarray:
@@ -36,8 +36,6 @@ def rescaled(kinematics: str, x: np.ndarray, xi: np.ndarray) -> np.ndarray:
     match kinematics:
         case "pair":
             return x * (1 + 4 / xi)
-        case "virtual":  # As in NNPDF's theories, it vanishes wherever the real part does.
-            return np.where(x * (1 + 4 / xi) < 1, x, np.inf)
         case "single":
             return x * (1 + 1 / xi)
         case "intrinsic":
@@ -73,14 +71,13 @@ def mass_correction(
     subtract = -1.0 * active[:, None]
     # FONLL-B subtracts only the logarithms that NLO evolution resums.
     logs = ("LL", "NLL", "NNLL")[: settings.pto + 1]
-    if observable.current != "CC" and observable.flavour not in ("charm", "bottom"):
-        # The boson strikes a light quark, and the heavy pair is radiated.
+    if observable.current != "CC":
+        # The boson strikes a lighter quark, whose gluon turns into a real or a virtual heavy pair.
         lighter = [quark for quark in QUARKS[observable.flavour] if quark < heavy]
         weights = born(observable, function, lighter, q2, settings)
         yield Term("heavy", f"{stem}_nc.NonSinglet", weights, "pair")
-        yield Term("heavy", f"{stem}_nc.NonSinglet", weights, "virtual")
-        # NNPDF's theories leave the heaviest of the light quarks out of this limit.
-        weights = weights * singlet(heavy - 2)
+        if function != "FL":  # The virtual pair multiplies the Born term, which F_L lacks.
+            yield Term("heavy", "FormFactor", weights)
         for log in logs:
             yield Term("asy", f"{stem}_nc.Asy{log}NonSinglet", subtract * weights)
     if heavy not in QUARKS[observable.flavour]:

@@ -1,0 +1,32 @@
+"""Remake the arrays that ship in `partonfit/qcd/arrays`. It needs the extra `tabulate`.
+
+Run it after a change to the Mellin contour, to the nodes in `qcd/dis/sampling.py`, or to the
+scripts that it calls.
+"""
+
+import argparse
+import os
+from pathlib import Path
+
+import numpy as np
+
+from partonfit.qcd.tabulated import FOLDER
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="?", type=Path, default=FOLDER, help="where to write")
+    folder = parser.parse_args().folder
+
+    # The libraries would spend minutes in numba's compiler, and take seconds without it.
+    os.environ["NUMBA_DISABLE_JIT"] = "1"
+    from tabulate_dis import coefficients
+    from tabulate_splitting import splitting
+
+    folder.mkdir(parents=True, exist_ok=True)
+    np.savez_compressed(folder / "splitting.npz", **splitting())
+    np.savez_compressed(folder / "coefficients.npz", **coefficients())
+
+
+if __name__ == "__main__":
+    main()
