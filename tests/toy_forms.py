@@ -13,6 +13,7 @@ from partonfit.inference.likelihood import Constraint, Likelihood, predict
 from partonfit.models.base import Parameters, stack
 from partonfit.models.linear import LinearModel
 from partonfit.models.settings import LinearSettings
+from partonfit.qcd.settings import TheorySettings
 from partonfit.theory.fktable import FKTable, Kernel
 
 X = np.geomspace(1e-3, 0.7, 8)
@@ -21,7 +22,7 @@ FLAVOURS = np.array([1, 2, 3, 4, 9, 10])
 
 def linear_model(components=4, **settings):
     settings = LinearSettings(pdf="toy", components=components, **settings)
-    return LinearModel(settings, toy_pdfs.toy(), 1.65, True)
+    return LinearModel(settings, toy_pdfs.toy(), TheorySettings())
 
 
 def predictions(model, tables, thetas):

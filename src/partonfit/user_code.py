@@ -148,7 +148,7 @@ def _is_editable(name: str, file: str) -> bool:
 
 def _forget(packages: set[str]) -> dict[str, Any]:
     """Take the user's own among `packages` out of `sys.modules`, and return their modules."""
-    forgotten = {}
+    forgotten: dict[str, Any] = {}
     for package in packages:
         if (file := _file_of(package)) and _is_editable(package, file):
             names = [name for name in sys.modules.copy() if name.partition(".")[0] == package]

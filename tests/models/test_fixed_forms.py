@@ -1,6 +1,3 @@
-import re
-from pathlib import Path
-
 import numpy as np
 import pytest
 import toy_pdfs
@@ -8,31 +5,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import eval_chebyt
 from toy_forms import linear_model
+from toy_models import moments, partons
 
 from partonfit.errors import PartonfitError
 from partonfit.models.base import Parameters, stack
 from partonfit.models.chebyshev import ChebyshevModel
-from partonfit.models.custom import CustomModel
 from partonfit.models.five_networks import FiveNetworks
-from partonfit.models.settings import ChebyshevSettings, CustomSettings, FiveNetworkSettings
-from partonfit.qcd.flavours import PARTONS, TO_PARTONS
-
-EXAMPLE = re.search(
-    r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs/models.md").read_text("utf-8"), re.S
-)[1]
-
-
-def partons(model, parameters, x):
-    xf = model.tabulate(x)(stack([parameters]))[0]
-    return dict(zip(PARTONS, TO_PARTONS @ xf, strict=True))
-
-
-def moments(model, parameters, xmin):
-    """Momentum and the u, d and s numbers, by a fine quadrature in ln x."""
-    t, w = np.polynomial.legendre.leggauss(600)
-    x, w = np.exp(np.log(xmin) * (t + 1) / 2), -w * np.log(xmin) / 2
-    xf = partons(model, parameters, x)
-    return [w @ (x * sum(xf.values())), *(w @ (xf[q] - xf[f"{q}bar"]) for q in "uds")]
+from partonfit.models.settings import ChebyshevSettings, FiveNetworkSettings
 
 
 def test_the_chebyshev_form_has_the_parameters_of_msht20():
@@ -62,8 +41,11 @@ def test_the_chebyshev_form_is_the_formula():
     assert 2 * (f["ubar"] + f["dbar"]) + f["s"] + f["sbar"] == pytest.approx(term("sea"))
     assert f["dbar"] / f["ubar"] == pytest.approx(term("rho", 0))
     assert 2 * f["c"] == pytest.approx(term("cp"))
-    for shape, value in {"uv": f["u"] - f["ubar"], "g": f["g"] - term("gm")}.items():
-        assert value / term(shape) == pytest.approx(np.mean(value / term(shape)))
+    fixed = {name: value[0] for name, value in model.derived(parameters.trained[None]).items()}
+    assert f["u"] - f["ubar"] == pytest.approx(fixed["uv_norm"] * term("uv"))
+    assert f["d"] - f["dbar"] == pytest.approx(fixed["dv_norm"] * term("dv"))
+    assert f["g"] == pytest.approx(fixed["g_norm"] * term("g") + term("gm"))
+    assert f["s"] - f["sbar"] == pytest.approx(term("sm", 0.2) * (1 - x / fixed["sm_x0"]))
     assert not model.tabulate(np.ones(1))(stack([parameters])).any()
 
 
@@ -115,31 +97,3 @@ def test_five_networks_obey_the_sum_rules_and_tie_the_strange_sea():
     assert f["s"] == pytest.approx((f["ubar"] + f["dbar"]) / 4)
     assert f["s"] == pytest.approx(f["sbar"])
     assert f["c"] == pytest.approx(0, abs=1e-12)
-
-
-def own_model(folder, text, name="Powers"):
-    (folder / "mine.py").write_text(text, "utf-8")
-    return CustomModel(CustomSettings(kind=f"{folder / 'mine.py'}:{name}"), True)
-
-
-def test_the_documented_class_obeys_the_sum_rules(tmp_path):
-    model = own_model(tmp_path, EXAMPLE)
-    assert moments(model, Parameters(model.start), 1e-9) == pytest.approx([1, 2, 1, 0], abs=1e-4)
-    assert own_model(tmp_path, EXAMPLE.replace("0.4", "0.5")) != model
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "message"),
-    [
-        ("class Powers", "class Power", "has no Powers. Did you mean Power"),
-        ("basis =", "base =", "basis Field required"),
-        ('"t8":', '"t9":', "xf must return a dict of sng, g"),
-        ('p["sea"]', 'p["see"]', r"at line \d+: KeyError: 'see'"),
-        ("(1 - x)", "(x - 1)", "not finite"),
-        ("class", "klass", "SyntaxError"),
-    ],
-)
-def test_faults_in_a_class_are_named(tmp_path, old, new, message):
-    assert old in EXAMPLE
-    with pytest.raises(PartonfitError, match=message):
-        own_model(tmp_path, EXAMPLE.replace(old, new))

@@ -6,6 +6,7 @@ from typing import Any
 from partonfit.inference.settings import NNPDF_FRACTION, MethodSettings, ReplicaSettings
 from partonfit.models.bases import BASES
 from partonfit.models.settings import (
+    CustomNetworkSettings,
     FiveNetworkSettings,
     FormSettings,
     ModelSettings,
@@ -33,14 +34,23 @@ def _weights(model: NeuralSettings | FiveNetworkSettings) -> int:
     return copies * weight_count(model.hidden, outputs)
 
 
+def too_many_weights(members: int, weights: int) -> str | None:
+    """Say so if the weights of all members exceed the limit."""
+    if members * weights <= MAX_ALL_WEIGHTS:
+        return None
+    return (
+        f"{members} members of {weights:,} weights exceed the limit of {MAX_ALL_WEIGHTS:,} in all. "
+        "Lower method.n, or shrink the network"
+    )
+
+
 def objection(model: ModelSettings, method: MethodSettings) -> str | None:
     """Say why the pair makes no sense, or which of its keys would have no effect."""
     if isinstance(method, ReplicaSettings):
-        if isinstance(model, NeuralSettings) and method.n * _weights(model) > MAX_ALL_WEIGHTS:
-            return (
-                f"{method.n} members of {_weights(model):,} weights exceed the limit of "
-                f"{MAX_ALL_WEIGHTS:,} in all. Lower method.n, or shrink model.hidden"
-            )
+        if isinstance(model, NeuralSettings) and (
+            excess := too_many_weights(method.n, _weights(model))
+        ):
+            return f"{excess} with model.hidden"
         if isinstance(model, FiveNetworkSettings) and method.vetoes.integrability:
             return (
                 "the model nnpdf10 ties T8 to the singlet, so its replicas are not integrable. Set "
@@ -48,9 +58,10 @@ def objection(model: ModelSettings, method: MethodSettings) -> str | None:
             )
         return _idle_keys(model, method)
     if not isinstance(model, FormSettings):
+        count = "" if isinstance(model, CustomNetworkSettings) else f"{_weights(model)} "
         return (
             f"the method {method.kind} needs a few parameters that the data fix, but most "
-            f"combinations of the {_weights(model)} network weights change no prediction. Use "
+            f"combinations of the {count}network weights change no prediction. Use "
             "the method replicas, or a fixed form such as the model chebyshev"
         )
     if method.kind == "analytic" and model.kind != "linear":
@@ -72,6 +83,11 @@ def _idle_keys(model: ModelSettings, method: ReplicaSettings) -> str | None:
         idle = [key for key in changed if key in ("fraction", "same_split")]
         reason = "the split mirror trains on all points"
     elif method.optimizer.name == "genetic":
+        if isinstance(model, CustomNetworkSettings):
+            return (
+                "the optimizer genetic mutates the nodes of the built-in networks only. Train "
+                "your own with another method.optimizer.name"
+            )
         if isinstance(model, NeuralSettings) and (
             model.dropout or any(e.trainable for e in (model.exponents or {}).values())
         ):

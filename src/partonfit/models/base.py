@@ -5,12 +5,14 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 import partonfit.accelerator  # noqa: F401
 
 _BATCH = 16
+"""Members evaluated at a time. With one fixed size, a program is compiled only once."""
 Tree = Any
 Evaluator = Callable[[Tree, Array | None], Array]
 """(trained parameters, dropout key or None) -> xf[channel, x]."""
@@ -32,6 +34,17 @@ class Model(ABC):
     """[14, channel]: the evolution PDFs in terms of the model's independent channels."""
     stochastic: bool = False
     """Whether training evaluates it with dropout."""
+    fingerprint: str
+    """A hash of what the model computes. It depends on no path, and not on a machine's rounding."""
+    penalty_nodes: np.ndarray = np.zeros(0)
+    """The values of x at which `pdf_penalty` reads the PDFs."""
+
+    def __hash__(self) -> int:
+        """Equal models share their compiled programs."""
+        return hash(self.fingerprint)
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and other.fingerprint == self.fingerprint
 
     @abstractmethod
     def draw(self, rng: np.random.Generator) -> Parameters:
@@ -39,11 +52,18 @@ class Model(ABC):
 
     @abstractmethod
     def on_nodes(self, x: np.ndarray, fixed: Tree) -> Evaluator:
-        """Return the model on the nodes `x`, with all work done that training does not change."""
+        """Return the model on the nodes `x`. What training cannot change is computed only once."""
 
     def penalty(self, trained: Tree) -> Array | float:
-        """Return the model's own term of the training loss."""
+        """Return the model's penalty on its weights, which training adds to the loss."""
         return 0.0
+
+    def pdf_penalty(self, xf: Array) -> Array:
+        """Return residuals [term], whose squares are added to the loss.
+
+        `xf[14, penalty_nodes]` is at Q0, in the evolution basis.
+        """
+        return jnp.zeros(0, xf.dtype)
 
     def bounds(self, trained: Tree) -> tuple[Tree, Tree] | None:
         """Return the lowest and the highest allowed parameters, if there are limits."""

@@ -18,7 +18,7 @@ from partonfit.models.settings import ChebyshevSettings
 
 _DEGREE = 6
 _ASYMMETRY_DELTA = 0.2
-"""δ of s - s̄, which no data fix."""
+"""δ of s - s̄. It is a constant, because no data constrain it."""
 
 
 def _term(name: str, degree: int, **others: tuple[float, float, float]) -> dict[str, Parameter]:
@@ -75,7 +75,7 @@ class ChebyshevModel(FixedForm):
                 )
 
     def _table(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return the position [term, slot] of each number among the parameters and constants."""
+        """Return an index [term, slot] into the parameters and constants, and the constants."""
         constants = {"zero": 0.0, "one": 1.0, "sm_delta": _ASYMMETRY_DELTA}
         index = {name: i for i, name in enumerate([*self.values, *constants])}
         index |= dict.fromkeys(("uv_norm", "dv_norm", "g_norm"), index["one"])
@@ -84,37 +84,51 @@ class ChebyshevModel(FixedForm):
         return np.array(table), np.array(list(constants.values()))
 
     def formula(self, x: np.ndarray) -> Callable[[Array], Array]:
+        normalised = self._normalised(x)
+        return lambda values: normalised(values)[0]
+
+    def _derived(self, values: Array) -> dict[str, Array]:
+        return self._normalised(np.zeros(0))(values)[1]
+
+    def _normalised(self, x: np.ndarray) -> Callable[[Array], tuple[Array, dict[str, Array]]]:
+        """Return the map from all parameters to xf[channel, x] and what the sum rules fix."""
         table, constants = self._table()
         inside = x < 1
         log_x, log_rest = np.log(x), np.log1p(-np.where(inside, x, 0))
         polynomials = np.polynomial.chebyshev.chebvander(1 - 2 * np.sqrt(x), _DEGREE).T
+        # The terms that carry momentum. sp, sm and rho only share the sea among its flavours.
         counted = np.array(
             [list(_TERMS).index(name) for name in ("uv", "dv", "sea", "g", "gm", "cp")]
         )
 
-        def evaluate(values: Array) -> Array:
+        def evaluate(values: Array) -> tuple[Array, dict[str, Array]]:
             numbers = jnp.concatenate([values, constants])[table]
             norm, delta, eta = numbers[:, :1], numbers[:, 1:2], numbers[:, 2:3]
             series = norm * jnp.concatenate([jnp.ones_like(norm), numbers[:, 3:]], axis=1)
             shapes = jnp.exp(delta * log_x + eta * log_rest) * (series @ polynomials)
             uv, dv, sea, g, gm, sp, sm, rho, cp = shapes
 
+            # ∫ x^(a-1) (1-x)^(b-1) dx = B(a, b) gives the momentum of each power of √x.
             a, b = delta[counted] + 1, eta[counted] + 1
             parts = series[counted] @ _POWERS * _betas(a, b)
             momentum = parts.sum(axis=1)
+            # The numbers of quarks follow from B(a - 1, b) = B(a, b) (1 + b / (a - 1)).
             lowered = a[:2] - 1 + np.arange(_DEGREE + 1) / 2
             valence = np.array([2, 1]) / (parts[:2] * (1 + b[:2] / lowered)).sum(axis=1)
             rest = 1 - valence @ momentum[:2] - momentum[2] - momentum[4] - momentum[5]
+            # With its zero at this x, s - s̄ integrates to zero.
             crossing = _ASYMMETRY_DELTA / (_ASYMMETRY_DELTA + eta[list(_TERMS).index("sm")] + 1)
 
             sm = sm * (1 - x / crossing)
-            # Below 0, the tangent continues ū's share, which would have a pole at d̄/ū = -1.
+            # ū/(ū + d̄) = 1/(1 + rho) has a pole at rho = -1, so below 0 its tangent replaces it.
             ubar = (sea - sp) / 2 * jnp.where(rho < 0, 1 - rho, 1 / (1 + abs(rho)))
             dbar = (sea - sp) / 2 - ubar
+            g_norm = rest / momentum[3]
             channels = (
                 *(valence[0] * uv + ubar, ubar, valence[1] * dv + dbar, dbar),
-                *((sp + sm) / 2, (sp - sm) / 2, rest / momentum[3] * g + gm, cp / 2),
+                *((sp + sm) / 2, (sp - sm) / 2, g_norm * g + gm, cp / 2),
             )
-            return jnp.stack(channels[: self.span.shape[1]]) * inside
+            fixed = {"uv_norm": valence[0], "dv_norm": valence[1], "g_norm": g_norm}
+            return jnp.stack(channels[: self.span.shape[1]]) * inside, fixed | {"sm_x0": crossing}
 
         return evaluate

@@ -1,41 +1,39 @@
 """The model of NNPDF1.0 (arXiv:0808.1231): f = A (1-x)^m x^(-n) NN(x, ln x), five times."""
 
-from dataclasses import dataclass
 from itertools import pairwise
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from partonfit.cache import digest
 from partonfit.models.base import Evaluator, Model, Parameters, Tree
 from partonfit.models.bases import rotation
 from partonfit.models.settings import FiveNetworkSettings
 from partonfit.models.sumrules import NODES, WEIGHTS
 
 _SMALLEST_X = 1e-5
-"""Where the input ln x reaches 0.1. It is 0.9 at x = 1."""
+"""The input ln x is rescaled to run from 0.1 at this x to 0.9 at x = 1."""
 _VECTOR = 16
-"""A loop over a multiple of so many nodes fills the CPU's vector units."""
+"""The x nodes are padded to a multiple of this number, which a CPU evaluates faster."""
 
 
-@dataclass(frozen=True)
 class FiveNetworks(Model):
     """The channels are Σ, V, T₃, Δ_S = d̄ - ū and g. Weights are [network, output, input]."""
 
-    settings: FiveNetworkSettings
-
-    @property
-    def span(self) -> np.ndarray:  # type: ignore[override]
+    def __init__(self, settings: FiveNetworkSettings) -> None:
+        self.settings, self.fingerprint = settings, digest(settings)
         sng, v, t3, delta, g = np.eye(5)
         c = self.settings.strangeness
         strange = c / (2 + c) * (sng - v)
-        return rotation("NN31PC") @ np.array([sng, g, v, t3 + 2 * delta, v, t3, sng - 3 * strange])
+        fitted = np.array([sng, g, v, t3 + 2 * delta, v, t3, sng - 3 * strange])
+        self.span = rotation("NN31PC") @ fitted
 
     def draw(self, rng: np.random.Generator) -> Parameters:
         widths = (2, *self.settings.hidden, 1)
         weights = [rng.normal(size=(5, n_out, n_in)) for n_in, n_out in pairwise(widths)]
         biases = [rng.normal(size=(5, n)) for n in widths[1:]]
-        # A network that starts with one sign keeps the sum rules' denominators from zero.
+        # With a positive output at the start, no integral that a sum rule divides by is zero.
         weights[-1], biases[-1] = abs(weights[-1]), abs(biases[-1])
         return Parameters({"weights": weights, "biases": biases})
 
@@ -49,7 +47,7 @@ class FiveNetworks(Model):
 
         def evaluate(trained: Tree, key: Array | None) -> Array:
             dtype = trained["biases"][0].dtype
-            # Node by node, so that the compiler makes one loop over x of each network.
+            # Sums over neurons, unlike matrix products, let the compiler fuse the layers.
             h: list = [row.astype(dtype) for row in inputs]
             for depth, (w, b) in enumerate(zip(trained["weights"], trained["biases"], strict=True)):
                 h = [0.5 + 0.5 * jnp.tanh(z / 2) for z in h] if depth else h

@@ -2,16 +2,18 @@
 
 import functools
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from partonfit.cache import digest
-from partonfit.errors import PartonfitError, suggestion
+from partonfit.errors import PartonfitError, suggestion, warn
 from partonfit.models.base import Evaluator, Model, Parameters, Tree
 from partonfit.models.settings import FormSettings
 
@@ -32,14 +34,24 @@ class FixedForm(Model):
     """A model whose trained parameters are one vector, in the order of `names`."""
 
     def __init__(
-        self, settings: FormSettings, parameters: Mapping[str, Parameter], source: object
+        self,
+        settings: FormSettings,
+        parameters: Mapping[str, Parameter],
+        source: object,
+        derived: Sequence[str] = (),
     ) -> None:
-        """`source` holds whatever else the formula depends on."""
-        known = list(parameters)
+        """`source` holds whatever else the formula depends on, for the fingerprint.
+
+        `derived` names the parameters that the sum rules fix, which are never free.
+        """
+        known = list(dict.fromkeys([*parameters, *derived]))
         for key in ("values", "priors"):
             if strangers := [name for name in getattr(settings, key) if name not in known]:
                 raise _unknown(key, strangers[0], known)
-        held = _matching("fixed", settings.fixed, known)
+        for key in ("free", "values", "priors"):
+            if idle := [name for name in getattr(settings, key) if name in derived]:
+                warn(f"The sum rules fix {', '.join(idle)}, so model.{key} has no effect on that.")
+        held = [*_matching("fixed", settings.fixed, known), *derived]
         self.names = [name for name in _matching("free", settings.free, known) if name not in held]
         if not 0 < len(self.names) <= MAX_PARAMETERS:
             raise PartonfitError(
@@ -57,19 +69,13 @@ class FixedForm(Model):
                         f"[{low:g}, {high:g}]. Change one of them."
                     )
                 values[name] = (low + high) / 2
-        self.values = values
-        """Every parameter, at its start."""
+        self.values = {name: value for name, value in values.items() if name not in derived}
+        """The start of every parameter that is free or held."""
         self.start = np.array([values[name] for name in self.names], float)
         self.ranges = np.array([ranges[name] for name in self.names], float)
         """[free parameter, (low, high)]"""
-        self._identity = digest(settings, source)
-
-    def __hash__(self) -> int:
-        """Equal forms share their compiled programs."""
-        return hash(self._identity)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, FixedForm) and self._identity == other._identity
+        placeless = settings.model_dump_json(exclude={"kind", "pdf"})
+        self.fingerprint = digest(type(self).__name__, placeless, list(self.values), source)
 
     @abstractmethod
     def formula(self, x: np.ndarray) -> Callable[[Array], Array]:
@@ -80,10 +86,26 @@ class FixedForm(Model):
 
     def on_nodes(self, x: np.ndarray, fixed: Tree) -> Evaluator:
         formula = self.formula(x)
+        return lambda theta, key: formula(self._all_values(theta))
+
+    def _all_values(self, theta: Array | np.ndarray) -> Array:
+        """Put the free parameters among those that are held, in the order of `values`."""
         defaults = np.array(list(self.values.values()), float)
         free = np.isin(list(self.values), self.names)
         position = np.maximum(free.cumsum() - 1, 0)
-        return lambda theta, key: formula(jnp.where(free, theta[position], defaults))
+        return jnp.where(free, theta[position], defaults)
+
+    def derived(self, thetas: np.ndarray) -> dict[str, np.ndarray]:
+        """Return, as [member], each value that the sum rules fix at thetas[member, parameter]."""
+
+        def one(theta: Array) -> dict[str, Array]:
+            return OrderedDict(self._derived(self._all_values(theta)))  # JAX sorts a plain dict.
+
+        return dict(jax.device_get(jax.jit(jax.vmap(one))(np.asarray(thetas, float))))
+
+    def _derived(self, values: Array) -> dict[str, Array]:
+        """Return the values that the sum rules fix, from all parameters."""
+        return {}
 
     def tabulate(self, x: np.ndarray) -> Callable[[Parameters], np.ndarray]:
         return _tabulated(self, tuple(x))

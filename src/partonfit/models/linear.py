@@ -10,11 +10,14 @@ from jax import Array
 from partonfit.errors import PartonfitError
 from partonfit.models import sumrules
 from partonfit.models.bases import rotation
+from partonfit.models.fingerprints import rounded_digest
 from partonfit.models.fixed import FixedForm, Parameter
 from partonfit.models.settings import LinearSettings
 from partonfit.pdfs.conversions import DATA_X
 from partonfit.pdfs.ensemble import Ensemble
-from partonfit.qcd.flavours import PIDS, TO_EVOLUTION
+from partonfit.qcd.flavours import PIDS, TO_EVOLUTION, TO_PARTONS
+from partonfit.qcd.settings import TheorySettings
+from partonfit.qcd.xgrid import EXPORT_GRID
 
 _RANGE = 50.0
 """The default prior of a weight, in standard deviations of the set."""
@@ -24,12 +27,13 @@ class LinearModel(FixedForm):
     """Each member of the set is normalised first, so any weights obey the sum rules."""
 
     def __init__(
-        self, settings: LinearSettings, ensemble: Ensemble, q0: float, fitted_charm: bool
+        self, settings: LinearSettings, ensemble: Ensemble, theory: TheorySettings
     ) -> None:
-        self._ensemble, self._q0 = ensemble, q0
+        self._ensemble, self._theory = ensemble, theory
+        fitted_charm = theory.charm == "fitted"
         basis = rotation("EVOL" if fitted_charm else "NN31PC")
         active = np.isin(np.abs(PIDS), (21, *range(1, 4 + fitted_charm)))
-        self._to_basis = np.linalg.pinv(basis) @ (TO_EVOLUTION * active)
+        self._to_basis = np.linalg.pinv(basis) @ (TO_EVOLUTION * active) @ TO_PARTONS
         self._sum_rules = sumrules.SumRules(basis, "ALL")
         self.span = self._sum_rules.span
 
@@ -45,18 +49,21 @@ class LinearModel(FixedForm):
                 "Ask for fewer, or name a larger set."
             )
         mixes = mixes.T[:n]
+        # The SVD leaves each component's sign open, so fix it in the same way on every machine.
         signs = np.sign(mixes[np.arange(n), abs(mixes).argmax(axis=1)])
         unit = np.eye(len(ensemble))
         self._weights = np.vstack(
             [ensemble.central(unit), signs[:, None] * mixes @ ensemble.rule.deviations(unit)]
         )
-        """[1 + component, member]"""
+        """[1 + component, member]: the centre and each component, as sums of the members."""
         parameters = {f"w{i + 1}": Parameter(0.0, -_RANGE, _RANGE) for i in range(n)}
-        super().__init__(settings, parameters, (xf, q0))
+        members = rounded_digest(ensemble.at_q0(EXPORT_GRID.nodes, theory))
+        super().__init__(settings, parameters, (members, repr(ensemble.rule), fitted_charm))
 
     def _members(self, x: np.ndarray) -> np.ndarray:
         """Return xf[member, channel, x], with the sum rules imposed."""
-        xf = self._to_basis @ self._ensemble.xf(np.concatenate([x, sumrules.NODES]), self._q0)
+        nodes = np.concatenate([x, sumrules.NODES])
+        xf = self._to_basis @ self._ensemble.at_q0(nodes, self._theory)
         with jax.ensure_compile_time_eval():
             return np.asarray(jax.jit(jax.vmap(self._sum_rules))(xf))
 

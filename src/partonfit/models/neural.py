@@ -13,6 +13,7 @@ from partonfit.cache import digest
 from partonfit.models import sumrules
 from partonfit.models.base import Evaluator, Model, Parameters, Tree
 from partonfit.models.bases import BASES, rotation
+from partonfit.models.fingerprints import rounded_digest
 from partonfit.models.settings import NeuralSettings
 
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
@@ -66,19 +67,13 @@ class NeuralModel(Model):
         hidden = settings.activation
         names = [hidden] * len(settings.hidden) if isinstance(hidden, str) else list(hidden)
         self._activations = [ACTIVATIONS[n] for n in (*names, settings.output_activation)]
-        self._scaling = None
+        self._scaling, scaled_nodes = None, None
         if settings.feature_scaling:
             if nodes is None:
                 raise ValueError("Feature scaling needs the nodes of the FK tables.")
             self._scaling = cumulative_map(nodes, settings.feature_scaling)
-        self._identity = digest(settings, nodes if self._scaling else None)
-
-    def __hash__(self) -> int:
-        """Equal networks share their compiled programs."""
-        return hash(self._identity)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, NeuralModel) and self._identity == other._identity
+            scaled_nodes = rounded_digest(nodes)
+        self.fingerprint = digest(settings, scaled_nodes)
 
     def draw(self, rng: np.random.Generator) -> Parameters:
         exponents = rng.uniform(self._ranges[..., 0], self._ranges[..., 1])
@@ -123,7 +118,7 @@ class NeuralModel(Model):
         return small * jnp.exp(beta * log_rest) * inside
 
     def _network(self, trained: Tree, inputs: np.ndarray, key: Array | None) -> Array:
-        """Return [fitted PDF, x]. With x last, every operation fills the CPU's vector units."""
+        """Return [fitted PDF, x]. x is the last axis, which vectorises best on a CPU."""
         layers = list(zip(trained["weights"], trained["biases"], self._activations, strict=True))
         weights, biases, activation = layers[0]
         h = activation(

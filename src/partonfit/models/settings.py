@@ -177,15 +177,29 @@ class LinearSettings(FormSettings):
 
 
 class CustomSettings(FormSettings):
-    """A class of your own. Fitting the card runs its file."""
+    """A fixed form of your own. Fitting the card runs its file."""
 
     kind: str = Field("module:Class", pattern=r"^.+:\w+$")
     """`module:Class`, with the module beside the card or importable, or `path/file.py:Class`."""
+    network: Literal[False] = False
+    """The class is a fixed form, with named parameters."""
+
+
+class CustomNetworkSettings(Settings):
+    """A network of your own. Fitting the card runs its file."""
+
+    kind: str = Field("module:Network", pattern=r"^.+:\w+$")
+    """The class, named as for a fixed form."""
+    network: Literal[True] = True
+    """Set this to true to say that the class is a network, which is trained by gradient descent."""
 
 
 def _kind(block: Any) -> str | None:
-    kind = block.get("kind") if isinstance(block, dict) else getattr(block, "kind", None)
-    return "module:Class" if ":" in str(kind) else str(kind) if kind else None
+    """Return the tag of the settings that a `model` block, read or still unread, belongs to."""
+    keys = block if isinstance(block, dict) else getattr(block, "__dict__", {})
+    if ":" in str(kind := keys.get("kind")):
+        return "module:Network" if keys.get("network") else "module:Class"
+    return str(kind) if kind else None
 
 
 ModelSettings = Annotated[
@@ -193,6 +207,7 @@ ModelSettings = Annotated[
     | Annotated[FiveNetworkSettings, Tag("nnpdf10")]
     | Annotated[ChebyshevSettings, Tag("chebyshev")]
     | Annotated[LinearSettings, Tag("linear")]
-    | Annotated[CustomSettings, Tag("module:Class")],
+    | Annotated[CustomSettings, Tag("module:Class")]
+    | Annotated[CustomNetworkSettings, Tag("module:Network")],
     Discriminator(_kind),
 ]

@@ -1,4 +1,4 @@
-"""Momentum and valence sum rules, imposed by rescaling evolution PDFs."""
+"""Momentum and valence sum rules, imposed as n3fit does: by rescaling evolution PDFs."""
 
 import jax.numpy as jnp
 import numpy as np
@@ -9,6 +9,7 @@ from partonfit.qcd.quadrature import gauss
 
 _VALENCE = {"V": 3.0, "V3": 1.0, "V8": 3.0, "V24": 3.0, "V35": 3.0}
 _MOMENTUM = {"g": -1.0}
+"""The gluon has no fixed target. A negative one marks it for the momentum sum rule."""
 _TARGETS: dict[str, dict[str, float]] = {
     "ALL": _MOMENTUM | _VALENCE | {"V15": 3.0},
     "ALLBUTCSR": _MOMENTUM | _VALENCE,

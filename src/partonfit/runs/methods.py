@@ -5,6 +5,7 @@ import warnings
 from dataclasses import replace
 from pathlib import Path
 
+from partonfit import models
 from partonfit.cards import Card
 from partonfit.data import SamplingSettings
 from partonfit.errors import PartonfitError, PartonfitWarning, warn
@@ -13,6 +14,7 @@ from partonfit.inference.fixed_replicas import fit_fixed_replicas
 from partonfit.inference.hessian import fit_hessian
 from partonfit.inference.likelihood import Likelihood, nodes_of
 from partonfit.inference.outcome import Outcome, Store, Supply
+from partonfit.inference.pairings import too_many_weights
 from partonfit.inference.predictor import is_linear
 from partonfit.inference.replicas import fit_replicas
 from partonfit.inference.settings import (
@@ -23,20 +25,10 @@ from partonfit.inference.settings import (
 )
 from partonfit.inference.squares import Squares
 from partonfit.models.base import Model
-from partonfit.models.chebyshev import ChebyshevModel
-from partonfit.models.custom import CustomModel
-from partonfit.models.five_networks import FiveNetworks
+from partonfit.models.custom_network import CustomNetwork
 from partonfit.models.fixed import FixedForm
-from partonfit.models.linear import LinearModel
-from partonfit.models.neural import NeuralModel
-from partonfit.models.settings import (
-    ChebyshevSettings,
-    CustomSettings,
-    FiveNetworkSettings,
-    LinearSettings,
-    NeuralSettings,
-)
-from partonfit.pdfs.lhapdf import load_set, set_files
+from partonfit.models.settings import CustomNetworkSettings, CustomSettings, LinearSettings
+from partonfit.pdfs.lhapdf import set_files
 from partonfit.runs.problem import Problem
 from partonfit.runs.theories import open_theory
 from partonfit.user_code import source_file
@@ -46,7 +38,7 @@ _LIVE_PER_PARAMETER = 8
 
 def model_files(card: Card) -> list[Path]:
     """List the files that the card's model is made from."""
-    if isinstance(card.model, CustomSettings):
+    if isinstance(card.model, CustomSettings | CustomNetworkSettings):
         return [source_file(card.model.kind, "model.kind")]
     return set_files(card.model.pdf) if isinstance(card.model, LinearSettings) else []
 
@@ -59,39 +51,15 @@ def check_model(card: Card) -> None:
 
 def build_model(problem: Problem) -> Model:
     """Return the card's model, if it suits the theory, the data and the method."""
-    theory = problem.theory.settings
-    charm = theory.charm == "fitted"
-    form: FixedForm
-    match settings := problem.card.model:
-        case NeuralSettings():
-            return _network(settings, problem)
-        case FiveNetworkSettings():
-            if charm:
-                raise PartonfitError(
-                    f"The model nnpdf10 has no charm, which is fitted in the "
-                    f"{problem.theory.label}. Extend the preset nnpdf10, or set theory.charm to "
-                    "perturbative."
-                )
-            return FiveNetworks(settings)
-        case ChebyshevSettings():
-            form = ChebyshevModel(settings, charm)
-        case LinearSettings():
-            form = LinearModel(settings, load_set(settings.pdf), theory.q0, charm)
-        case CustomSettings():
-            form = CustomModel(settings, charm)
-    _check_method(problem.card, form, problem.likelihood)
-    return form
-
-
-def _network(settings: NeuralSettings, problem: Problem) -> NeuralModel:
-    if problem.theory.settings.charm == "perturbative" and settings.basis != "NN31PC":
-        if settings.basis != "EVOL" or "t15" in (settings.exponents or {}):
-            raise PartonfitError(
-                f"model.basis {settings.basis} fits charm, which is perturbative in the "
-                f"{problem.theory.label}. Use the basis NN31PC, without t15."
-            )
-        settings = settings.model_copy(update={"basis": "NN31PC"})
-    return NeuralModel(settings, nodes_of(problem.likelihood.all_tables))
+    card, nodes = problem.card, nodes_of(problem.likelihood.all_tables)
+    model = models.build_model(card.model, problem.theory.settings, nodes)
+    if isinstance(model, FixedForm):
+        _check_method(card, model, problem.likelihood)
+    elif isinstance(model, CustomNetwork):
+        assert isinstance(card.method, ReplicaSettings)  # The card admits no other for a network.
+        if excess := too_many_weights(card.method.n, model.weight_count):
+            raise PartonfitError(f"{excess}.")
+    return model
 
 
 def _check_method(card: Card, form: FixedForm, likelihood: Likelihood) -> None:
