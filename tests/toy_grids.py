@@ -7,8 +7,10 @@ NLO = ((1, 2, 0, 0), (2, 2, 0, 0), (2, 2, 1, 0), (2, 2, 0, 1), (1, 3, 0, 0))
 """Powers of αs, α and the two logarithms: NLO in QCD, and an electroweak correction."""
 
 
-def write_grid(path, beams=(2212, 2212), orders=NLO, scales=(10, 90), seed=0, polarised=False):
-    """Write a grid with one bin at about each scale, and uneven widths."""
+def write_grid(
+    path, beams=(2212, 2212), orders=NLO, scales=(10, 90), seed=0, polarised=False, dis_card=None
+):
+    """Write a grid with one bin at about each scale, and uneven widths. None leaves a bin empty."""
     count, rng = len(beams), np.random.default_rng(seed)
     channels = [[([2, -1], 1.0), ([4, 3], 0.5)], [([21, 1], 1.0)], [([5, 21], 2.0)]]
     scale = boc.ScaleFuncForm.Scale(0)
@@ -30,8 +32,13 @@ def write_grid(path, beams=(2212, 2212), orders=NLO, scales=(10, 90), seed=0, po
         scale_funcs=boc.Scales(scale, scale, boc.ScaleFuncForm.NoScale(0)),
     )
     for order, number, channel, _ in np.ndindex(len(orders), len(scales), len(channels), 3):
+        if scales[number] is None:
+            continue
         point = [scales[number] ** 2 * rng.uniform(0.9, 1.1), *rng.uniform(0.01, 0.3, count)]
         result.fill(order, edges[number] + 0.5, channel, point, rng.uniform())
+    if dis_card:
+        result.set_metadata("yadism_version", "0.13")
+        result.set_metadata("theory", repr(dis_card))
     path.parent.mkdir(exist_ok=True)
     result.write_lz4(path)
     return path

@@ -20,7 +20,8 @@ def test_every_nnpdf_card_has_nearest_settings_that_survive_a_round_trip():
     for card in map(theory_card, ids):
         settings = from_nnpdf_card(card)
         assert from_nnpdf_card(to_nnpdf_card(settings)) == settings
-        assert missing_physics(to_nnpdf_card(settings), dis=True) == []
+        assert settings.pto == card["PTO"]
+        assert missing_physics(to_nnpdf_card(settings), dis=True) == ["N3LO"] * (card["PTO"] == 3)
         assert not any("the key" in physics for physics in missing_physics(card))
 
 

@@ -5,7 +5,6 @@ import json
 import numpy as np
 import pytest
 import toy_pdfs
-from partonfit.inference.theory_errors import variations
 from toy_studies import HERA_EM, HERA_EP, SLAC_D, SLAC_P, SMALL
 from typer.testing import CliRunner
 
@@ -108,7 +107,7 @@ def test_chi2_adds_the_covariance_of_separately_varied_predictions(pdf):
     table = partonfit.chi2(card, pdf)
     assert table.total.t0_chi2_per_point == pytest.approx(expected / len(central))
     assert table.total.chi2_per_point == partonfit.chi2(SMALL, pdf).total.chi2_per_point
-    assert "3-point theory covariance" in table.t0
+    assert "theory covariance of 3-point scale variations" in table.t0
 
 
 def test_theory_errors_are_hashed_and_frozen(pdf):
@@ -116,7 +115,7 @@ def test_theory_errors_are_hashed_and_frozen(pdf):
     assert input_hashes(problems[0]) != input_hashes(problems[1])
     store = {}
     first = frozen_likelihood(problems[1], store).theory_covariance
-    store["t0"]["scale_shifts"] *= 2
+    store["t0"]["theory_root"] *= 2
     np.testing.assert_allclose(frozen_likelihood(problems[1], store).theory_covariance, 4 * first)
 
 
@@ -135,7 +134,7 @@ def test_grids_are_varied_in_alphas_and_in_the_scales(reference):
     """The oracle convolves the grid with PDFs that were evolved at that αs."""
     name, path = "LHCB_Z0_7TEV_DIELECTRON_Y", reference / "grids/LHCB_DY_7TEV_940PB.pineappl.lz4"
     card = load_card({"data": [name], "theory": {"grids": path, "order": "NLO"}})
-    problem = load_problem(load_card(card, {"fit_alphas": True, "theory_errors": 7}), to_fit=False)
+    problem = load_problem(load_card(card, {"fit_alphas": True}), to_fit=False)
     xf = partonfit.open_set("NNPDF40_nnlo_as_01180/0").evolution_basis(EXPORT_GRID.nodes, 1.65)
     evolved = export(
         np.repeat(xf, 2, axis=0),
@@ -149,12 +148,12 @@ def test_grids_are_varied_in_alphas_and_in_the_scales(reference):
     expected = direct.members[:, measurement.index] * measurement.recipe.conversion
     assert abs(expected[1] / expected[0] - 1).max() > 0.02
     np.testing.assert_allclose(problem.predict(evolved), expected, rtol=1e-3)
-    shifts = problem.scale_shifts(EXPORT_GRID.interpolant(xf))
-    renormalisation = [variations(7).index((1, k)) for k in (2, 0.5)]
+    tables = [problem.theory.varied(xir=k).tables([measurement])[0][0] for k in (2, 0.5)]
+    found = [table.predict(EXPORT_GRID.interpolant(xf))[0] for table in tables]
     grid, first = read_grid(path), evolved.member(0)
     varied = convolve(grid, first.xf, first.alphas, pto=1, scales=[(2, 1), (0.5, 1)])[:, 0]
     varied = varied[:, measurement.index] * measurement.recipe.conversion
-    np.testing.assert_allclose(expected[0] + shifts[renormalisation], varied, rtol=1e-3)
+    np.testing.assert_allclose(found, varied, rtol=1e-3)
 
 
 def test_a_folder_is_varied_by_its_neighbours(folders, pdf):

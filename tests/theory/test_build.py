@@ -17,14 +17,14 @@ from partonfit.pdfs.lhapdf import load_set
 from partonfit.qcd.settings import TheorySettings
 from partonfit.qcd.theorycard import from_nnpdf_card
 from partonfit.runs.datacheck import flag_off_scale
-from partonfit.theory import grids_cache
+from partonfit.theory import grids_tables
 from partonfit.theory.build import build_folder, write_table
 from partonfit.theory.fkfiles import read_pineappl
 from partonfit.theory.fktable import Kernel
 from partonfit.theory.folder import find_theory, theory_card
 from partonfit.theory.grids import SUFFIX, read_grid
-from partonfit.theory.grids_cache import grid_folder
 from partonfit.theory.grids_evolve import evolve_grid
+from partonfit.theory.grids_tables import grid_tables
 
 pytestmark = pytest.mark.filterwarnings("ignore:These n3fit keys")
 
@@ -40,8 +40,7 @@ def predict(table):
 
 
 @pytest.fixture
-def grids(tmp_path, monkeypatch):
-    monkeypatch.setattr("partonfit.theory.grids_cache.cache_dir", lambda: tmp_path / "cache")
+def grids(tmp_path):
     write_grid(tmp_path / "grids" / f"A{SUFFIX}", (2212, -2212))
     write_grid(tmp_path / "grids" / f"B{SUFFIX}", (2212,))
     (tmp_path / "cfactor").mkdir()
@@ -98,12 +97,127 @@ def test_bad_requests_are_refused_before_any_work(grids, tmp_path):
     assert not out.exists()
 
 
-def test_a_cards_grids_are_built_once_for_each_content_and_theory(grids, monkeypatch):
-    built, build = [], grids_cache.build_table
-    monkeypatch.setattr(grids_cache, "build_table", lambda *a: (built.append(a[0].name), build(*a)))
+def own_cfactor(out, name, value=1.3):
+    (out / "cfactor" / name).write_text(f"{value}\n{value}\n")
+    return out / "cfactor" / name
+
+
+def test_overwriting_keeps_the_users_cfactors_and_drops_only_ours(grids, tmp_path):
+    out = build_folder(grids, SETTINGS, tmp_path / "theory")
+    mine = own_cfactor(out, "CF_EWK_A.dat")
+    build_folder(grids, SETTINGS, out, cfactors=out, overwrite=True)
+    (tmp_path / "cfactor/CF_QCD_A.dat").unlink()
+    build_folder(grids / f"B{SUFFIX}", SETTINGS, out, overwrite=True)
+    assert {path.name for path in out.glob("*/*")} == {mine.name, f"B{SUFFIX}"}
+    assert mine.read_text() == "1.3\n1.3\n"
+
+
+@pytest.mark.parametrize("name", ["cfactor/CF_QCD_A.dat", f"fastkernel/A{SUFFIX}", "theory.yaml"])
+def test_a_file_that_the_user_changed_is_not_overwritten(grids, tmp_path, name):
+    out = build_folder(grids, SETTINGS, tmp_path / "theory")
+    (out / name).write_text("mine")
+    with pytest.raises(PartonfitError, match=rf"{name}.* as it is now"):
+        build_folder(grids, SETTINGS, out, overwrite=True)
+    assert (out / name).read_text() == "mine"
+
+
+def test_without_a_record_our_tables_are_told_from_others(grids, tmp_path):
+    out = build_folder(grids, SETTINGS, tmp_path / "theory")
+    (out / "written.json").unlink()
+    mine = own_cfactor(out, "CF_EWK_A.dat")
+    build_folder(grids, TheorySettings(), out, overwrite=True)
+    assert (find_theory(None, out).q0, mine.exists()) == (1.65, True)
+    (out / "written.json").unlink()
+    write_grid(out / f"fastkernel/OFFICIAL{SUFFIX}")
+    with pytest.raises(PartonfitError, match="OFFICIAL"):
+        build_folder(grids, SETTINGS, out, overwrite=True)
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    """The evolved grids are kept apart, while the evolution's own tables stay shared."""
+    from partonfit import cache
+
+    shared = cache.cache_dir()
+    (tmp_path / "cache").mkdir()
+    for path in shared.glob("*"):
+        if not path.name.startswith("grid-"):
+            (tmp_path / "cache" / path.name).symlink_to(path)
+    monkeypatch.setenv("PARTONFIT_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+def test_a_truncated_table_in_the_cache_heals(grids, cache):
+    first = predict(grid_tables(grids, SETTINGS, [dataset()])[0][0])
+    (entry,) = (cache / "grid-tables").iterdir()
+    size = entry.stat().st_size
+    entry.write_bytes(entry.read_bytes()[: size // 2])
+    np.testing.assert_array_equal(predict(grid_tables(grids, SETTINGS, [dataset()])[0][0]), first)
+    assert entry.stat().st_size == size
+
+
+def test_a_total_padded_with_empty_bins_divides_every_point(grids):
+    write_grid(grids / f"TOTAL{SUFFIX}", scales=(30, None, None, None, None))
+    ratio = toy("R", np.ones(2), 0.1, recipe=Recipe((("A",), ("TOTAL",)), "RATIO"))
+    a, total = (evolve_grid(read_grid(grids / (n + SUFFIX)), SETTINGS) for n in ("A", "TOTAL"))
+    a, total = (kernel.contract(toy_pdf(kernel.x)[None])[0] for kernel in (a, total))
+    np.testing.assert_allclose(predict(grid_tables(grids, SETTINGS, [ratio])[0][0]), a / total[0])
+    write_grid(grids / f"TOTAL{SUFFIX}", scales=(30, None, None, 30, None))
+    with pytest.raises(PartonfitError, match="5 bins, but R has 2"):
+        grid_tables(grids, SETTINGS, [ratio])
+
+
+def test_an_empty_grid_predicts_zeros(grids):
+    write_grid(grids / f"A{SUFFIX}", scales=(None, None))
+    assert predict(grid_tables(grids, SETTINGS, [dataset()])[0][0]).tolist() == [0, 0]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"mt": 165}, {"mw": 81}, {"mz": 92}, {"sin2tw": 0.25}, {"gf": 1e-5}, {"ckm": [1] * 9}],
+)
+def test_a_parameter_that_a_grid_has_fixed_is_refused(grids, change):
+    with pytest.raises(PartonfitError, match=f"theory.{next(iter(change))} cannot act on .* A"):
+        grid_tables(grids, TheorySettings(order="NLO", **change), [dataset()])
+
+
+def test_usual_parameters_and_those_that_do_not_matter_pass(grids):
+    newer = from_nnpdf_card(theory_card(41000000) | {"PTO": 1})
+    assert len(grid_tables(grids, newer, [dataset()])[0]) == 1
+    light, heavy = (
+        predict(
+            grid_tables(grids, SETTINGS.model_copy(update={"mt": mt}), [dataset(process="DY NC")])[
+                0
+            ][0]
+        )
+        for mt in (165, 172.5)
+    )
+    np.testing.assert_array_equal(light, heavy)
+
+
+@pytest.mark.parametrize(
+    "change", [{"mc": 1.4}, {"mp": 1.0}, {"mw": 81.0}, {"tmc": False}, {"scheme": "massless"}]
+)
+def test_a_dis_grid_holds_the_theory_to_its_record(grids, change):
+    record = {"PTO": 1, "FNS": "FONLL-B", "mc": 1.51, "mb": 4.92, "MP": 0.938, "MW": 80.4, "TMC": 1}
+    write_grid(grids / f"B{SUFFIX}", (2212,), dis_card=record | {"nf0": None})
+    fitting = {"order": "NLO", "scheme": "fonll", "mw": 80.4}
+    grid_tables(grids, TheorySettings(**fitting), [dataset("B")])
+    with pytest.raises(PartonfitError, match=f"B was computed with .*{next(iter(change))}"):
+        grid_tables(grids, TheorySettings(**fitting | change), [dataset("B")])
+
+
+def test_a_cards_grids_are_built_once_for_each_content_and_theory(grids, cache, monkeypatch):
+    built = []
+
+    def evolve(grid, settings):
+        built.append(grid.path.name)
+        return evolve_grid(grid, settings)
+
+    monkeypatch.setattr(grids_tables, "evolve_grid", evolve)
 
     def first(*datasets, settings=SETTINGS):
-        return predict(grid_folder(grids, settings, datasets).tables(datasets)[0])
+        return predict(grid_tables(grids, settings, datasets)[0][0])
 
     plain = first(dataset("A"))
     np.testing.assert_allclose(first(dataset("A", cfac=("QCD",)), dataset("B")), plain * [1.1, 1.2])
@@ -115,34 +229,35 @@ def test_a_cards_grids_are_built_once_for_each_content_and_theory(grids, monkeyp
 
 def test_all_missing_grids_and_cfactors_are_listed_at_once(grids):
     with pytest.raises(PartonfitError, match=r"(?s)B: CF_QCD_B\.dat.*C: C\.pineappl"):
-        grid_folder(grids, SETTINGS, [dataset(name, cfac=("QCD",)) for name in "ABC"])
+        grid_tables(grids, SETTINGS, [dataset(name, cfac=("QCD",)) for name in "ABC"])
 
 
 def test_grids_with_other_bins_than_the_data_are_refused(grids):
     with pytest.raises(PartonfitError, match="2 bins, but A has 1"):
-        grid_folder(grids, SETTINGS, [dataset(size=1)])
+        grid_tables(grids, SETTINGS, [dataset(size=1)])
     with pytest.raises(PartonfitError, match="do not cover"):
-        grid_folder(grids, SETTINGS, [dataset(size=3)]).tables([dataset(size=3)])
+        grid_tables(grids, SETTINGS, [dataset(size=3)])
 
 
 def test_a_lower_order_is_flagged_unless_a_cfactor_supplies_it(grids):
     write_grid(grids / f"A{SUFFIX}", orders=NLO[:1])
     with pytest.warns(PartonfitWarning, match="A stop at LO"):
-        grid_folder(grids, SETTINGS, [dataset()])
-    grid_folder(grids, SETTINGS, [dataset(cfac=("QCD",))])
+        grid_tables(grids, SETTINGS, [dataset()])
+    grid_tables(grids, SETTINGS, [dataset(cfac=("QCD",))])
 
 
 def test_real_grids_are_flagged_for_bin_order_masses_and_units(reference):
     (hera,) = load_data(["HERA_CC_318GEV_EM-SIGMARED"])
-    (table,) = grid_folder(reference / "grids", TheorySettings(), [hera]).tables([hera])
+    fonll = TheorySettings(scheme="fonll")
+    (table,), _ = grid_tables(reference / "grids", fonll, [hera])
     flag_off_scale(hera, table)
     with pytest.warns(PartonfitWarning, match="Check the units"):
         flag_off_scale(hera.with_central(1000 * hera.central), table)
     backwards = replace(hera, kinematics={k: v[::-1] for k, v in hera.kinematics.items()})
     with pytest.warns(PartonfitWarning, match="in the data's order"):
-        grid_folder(reference / "grids", TheorySettings(), [backwards])
-    with pytest.warns(PartonfitWarning, match=r"mc = 1\.51"):
-        grid_folder(reference / "grids", TheorySettings(mc=1.4), [hera])
+        grid_tables(reference / "grids", fonll, [backwards])
+    with pytest.raises(PartonfitError, match=r"mc = 1\.51"):
+        grid_tables(reference / "grids", TheorySettings(mc=1.4), [hera])
 
 
 @pytest.fixture(scope="module")

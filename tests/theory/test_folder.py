@@ -23,7 +23,7 @@ def f_equals_x(x):
 
 
 def write_table(path, weights, x=(1.0,), q0=1.65, channel=(21,), beams=(2212,)):
-    """Write weights[bin, x(, x)], which multiply f, as a PineAPPL FK table."""
+    """Write weights[bin, x(, x)], which multiply f, as an FK table. None is an empty bin."""
     from pineappl import boc, convolutions, fk_table, grid, interpolation, pids, subgrid
 
     n = len(channel)
@@ -40,6 +40,8 @@ def write_table(path, weights, x=(1.0,), q0=1.65, channel=(21,), beams=(2212,)):
         scale_funcs=boc.Scales(ren=one, fac=one, frg=boc.ScaleFuncForm.NoScale(0)),
     )
     for number, row in enumerate(weights):
+        if row is None:
+            continue
         values = np.array(row, float).reshape(1, *[len(x)] * n)
         nodes = [[q0**2], *[list(x)] * n]
         table.set_subgrid(0, number, 0, subgrid.ImportSubgridV1(values, nodes).into())
@@ -219,6 +221,33 @@ def test_a_replaced_or_damaged_table_is_noticed(folder):
     file.write_bytes(file.read_bytes()[:50])
     with pytest.raises(PartonfitError, match=r"A\.pineappl\.lz4 is not a readable"):
         folder.predict(dataset(1, (("A",),)))
+
+
+@pytest.mark.parametrize("beams", [1, 2])
+def test_an_empty_table_predicts_zeros(folder, beams):
+    shape = {"channel": (21,) * beams, "beams": (2212,) * beams}
+    folder.table("A", [3, 4], **shape)
+    folder.table("EMPTY", [None, None], **shape)
+    assert folder.predict(dataset(2, (("EMPTY",),))) == [0, 0]
+    assert folder.predict(dataset(2, (("A",), ("EMPTY",)), "ADD")) == pytest.approx([3, 4])
+    assert folder.predict(dataset(4, (("EMPTY", "A"),))) == pytest.approx([0, 0, 3, 4])
+
+
+def test_a_folder_is_not_read_with_the_card_of_another_theory(tmp_path):
+    (tmp_path / "theory_717/fastkernel").mkdir(parents=True)
+    assert find_theory(None, tmp_path / "theory_717").card["PTO"] == 1
+    with pytest.raises(PartonfitError, match="named after theory 717"):
+        find_theory(40000000, tmp_path / "theory_717")
+
+
+@pytest.mark.parametrize("name", ["nnprofile.yaml", "nnprofile.yml"])
+def test_nnpdfs_profile_is_found_under_both_names(tmp_path, monkeypatch, name):
+    (tmp_path / "NNPDF").mkdir()
+    (tmp_path / "NNPDF" / name).write_text(f"nnpdf_share: {tmp_path}/share\ntheories_path: mine")
+    (tmp_path / "share/mine/theory_704/fastkernel").mkdir(parents=True)
+    monkeypatch.delenv("NNPDF_PROFILE_PATH", raising=False)
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    assert find_theory(704).path == tmp_path / "share/mine/theory_704"
 
 
 def write_legacy(path, rows, x, bins):

@@ -11,7 +11,7 @@ from partonfit.cards.text import read_mapping
 from partonfit.errors import PartonfitError
 from partonfit.qcd.settings import TheorySettings
 from partonfit.qcd.theorycard import missing_physics, to_nnpdf_card
-from partonfit.theory.folder import find_theory, theory_card
+from partonfit.theory.folder import find_theory, folder_card, theory_card
 
 TheorySource = int | TheorySettings | CardSource
 
@@ -24,15 +24,14 @@ def _card_of(theory: TheorySource) -> Mapping[str, Any]:
         return theory_card(int(theory))
     if isinstance(theory, str | Path):
         if (Path(theory) / "fastkernel").is_dir():
-            number = Path(theory).resolve().name.removeprefix("theory_")
-            return find_theory(int(number) if number.isdecimal() else None, Path(theory)).card
+            return find_theory(None, Path(theory)).card
         if Path(theory).is_file() and "PTO" in (values := read_mapping(Path(theory))):
             return values
     elif isinstance(theory, Mapping) and "PTO" in theory:
         return theory
     block = load_card(theory).theory  # type: ignore[arg-type]
     if isinstance(block, FolderTheory):
-        return find_theory(block.id, block.path).card if block.path else theory_card(block.id or 0)
+        return folder_card(block.id, block.path)
     return to_nnpdf_card(block.settings if isinstance(block, GridTheory | MixedTheory) else block)
 
 

@@ -6,7 +6,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator, mo
 
 from partonfit.schema import Settings
 
-ORDERS = ("LO", "NLO", "NNLO")
+ORDERS = ("LO", "NLO", "NNLO", "N3LO")
 
 Ratio = Annotated[float, Field(ge=0.1, le=10)]
 FlavourNumber = Annotated[int, Field(ge=3, le=6)]
@@ -135,3 +135,12 @@ class TheorySettings(Settings):
     def quarks(self, nf: int) -> int:
         """Count the quarks that have a PDF when `nf` are active: fitted charm always has one."""
         return max(nf, 4) if self.charm == "fitted" else nf
+
+
+class N3LOSettings(TheorySettings):
+    """The settings of a theory folder at an order that we cannot compute, and no card can ask for.
+
+    The evolution has no terms beyond NNLO, so it treats them as NNLO.
+    """
+
+    order: Literal["N3LO"] = "N3LO"  # type: ignore[assignment]

@@ -7,9 +7,9 @@ from typing import Any
 from pydantic import ValidationError
 
 from partonfit.errors import PartonfitError
-from partonfit.qcd.settings import ORDERS, TheorySettings
+from partonfit.qcd.settings import ORDERS, N3LOSettings, TheorySettings
 
-_SAME = {
+NNPDF_KEYS = {
     **{key: key for key in ("alphas", "mc", "mb", "mt")},
     **{key: key.upper() for key in ("q0", "xir", "xif", "mp", "mz", "mw", "sin2tw", "gf", "ckm")},
     **{key: f"{key}Thr" for key in ("kc", "kb", "kt")},
@@ -17,7 +17,7 @@ _SAME = {
 }
 """The settings that a card holds as they are, and their keys there."""
 
-_REQUIRED = (*_SAME.values(), "PTO", "FNS", "IC", "ModEv", "TMC")
+_REQUIRED = (*NNPDF_KEYS.values(), "PTO", "FNS", "IC", "ModEv", "TMC")
 _OPTIONAL = ("nf0", "nfref", "MaxNfPdf", "MaxNfAs", "ModSV", "QED", "HQ", "SxRes", "DAMP")
 _INERT = (
     *("ID", "Comments", "IterEv", "global_nx", "EScaleVar", "XIA", "NfFF"),
@@ -26,7 +26,8 @@ _INERT = (
 )
 """Keys that are numerical, or that act only with physics which `missing_physics` names."""
 
-_FONLL = ("FONLL-A", "FONLL-B", "FONLL-C")
+_FONLL = ("FONLL-A", "FONLL-B", "FONLL-C", "FONLL-E")
+"""The variant of FONLL that goes with each order."""
 
 
 def from_nnpdf_card(card: Mapping[str, Any]) -> TheorySettings:
@@ -38,9 +39,9 @@ def from_nnpdf_card(card: Mapping[str, Any]) -> TheorySettings:
         if card[key] not in allowed:
             raise PartonfitError(f"{name} has {key}: {card[key]}. Use one of {allowed}.")
     try:
-        settings = TheorySettings(
-            **{ours: card[theirs] for ours, theirs in _SAME.items()},
-            order=ORDERS[min(int(card["PTO"]), 2)],
+        settings = (N3LOSettings if card["PTO"] == 3 else TheorySettings)(
+            **{ours: card[theirs] for ours, theirs in NNPDF_KEYS.items()},
+            order=ORDERS[int(card["PTO"])],
             nf0=card.get("nf0"),
             nfref=card.get("nfref"),
             max_nf=card.get("MaxNfPdf") or 5,
@@ -52,7 +53,7 @@ def from_nnpdf_card(card: Mapping[str, Any]) -> TheorySettings:
         )
     except ValidationError as error:
         faults = (
-            " ".join([*(f"{_SAME.get(str(key), key)}:" for key in fault["loc"]), fault["msg"]])
+            " ".join([*(f"{NNPDF_KEYS.get(str(key), key)}:" for key in fault["loc"]), fault["msg"]])
             for fault in error.errors()
         )
         raise PartonfitError(f"{name} is not valid. {'; '.join(faults)}.") from None
@@ -74,11 +75,11 @@ def missing_physics(card: Mapping[str, Any], *, dis: bool = False) -> list[str]:
         "small-x resummation": card.get("SxRes"),
         f"the solution ModEv: {card['ModEv']}": card["ModEv"] not in ("EXA", "TRN"),
         "MaxNfAs other than MaxNfPdf": card.get("MaxNfAs") not in (None, max_nf),
-        f"the scheme FNS: {scheme}": scheme not in ("ZM-VFNS", *_FONLL, "FONLL-E"),
+        f"the scheme FNS: {scheme}": scheme not in ("ZM-VFNS", *_FONLL),
     }
     if dis:
         lacks |= {
-            f"{scheme} at {ORDERS[min(pto, 2)]}": scheme in _FONLL and _FONLL.index(scheme) != pto,
+            f"{scheme} at {ORDERS[pto]}": pto < 3 and scheme in _FONLL and scheme != _FONLL[pto],
             "FONLL damping": card.get("DAMP") and scheme != "ZM-VFNS",
             f"target-mass corrections of kind TMC: {card['TMC']}": card["TMC"] > 1,
         }
@@ -103,7 +104,7 @@ def to_nnpdf_card(settings: TheorySettings) -> dict[str, Any]:
         "nf0": settings.initial_nf,
         "nfref": settings.reference_nf,
         "MaxNfPdf": settings.max_nf,
-        **{theirs: values[ours] for ours, theirs in _SAME.items()},
+        **{theirs: values[ours] for ours, theirs in NNPDF_KEYS.items()},
         **{f"Q{mass}": values[mass] for mass in ("mc", "mb", "mt")},
         "QED": 0,
         "alphaqed": 0.0077553,  # Required, though nothing uses it without QED.

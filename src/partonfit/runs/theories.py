@@ -9,11 +9,12 @@ from typing import Any
 from partonfit.cards import FolderTheory, GridTheory, MixedTheory
 from partonfit.data import Conditions, Measurement
 from partonfit.errors import PartonfitError
-from partonfit.qcd.settings import TheorySettings
+from partonfit.qcd.settings import ORDERS, TheorySettings
 from partonfit.qcd.theorycard import from_nnpdf_card, missing_physics, to_nnpdf_card
 from partonfit.theory.fktable import FKTable
 from partonfit.theory.folder import TheoryFolder, find_theory
-from partonfit.theory.varied_folders import varied_folder
+from partonfit.theory.grids_tables import grid_tables
+from partonfit.theory.varied_folders import ShiftedTable, Variation, find_variation
 
 Tables = Callable[[Sequence[Measurement]], tuple[Sequence[FKTable], list[Path]]]
 """Measurements -> their tables, and the files that those are made from."""
@@ -49,6 +50,20 @@ class Theory:
             self.source if isinstance(self.source, TheorySettings) else from_nnpdf_card(self.source)
         )
 
+    def require_fittable(self) -> None:
+        """Refuse a theory that serves predictions from a given set, but not a fit."""
+        if missing := missing_physics(self.card):
+            raise PartonfitError(
+                f"The {self.label} needs {', '.join(missing)}, which our evolution lacks, so a fit "
+                "could not be exported. `predict` and `chi2` work; to fit, use another theory."
+            )
+        if (settings := self.settings).initial_nf > 4:
+            raise PartonfitError(
+                f"At q0 = {settings.q0:g} GeV the theory has {settings.initial_nf} flavours, but "
+                "no model has a bottom quark, so it would start from zero. Set theory.q0 below "
+                f"the bottom threshold, {settings.thresholds[1]:g} GeV, and theory.nf0 to null."
+            )
+
     @property
     def conditions(self) -> Conditions:
         return Conditions.from_card(self.card)
@@ -58,6 +73,7 @@ def open_theory(block: TheorySettings | FolderTheory | GridTheory | MixedTheory)
     """Find the theory that a card names. No table is read yet."""
     if isinstance(block, FolderTheory):
         return _folder(find_theory(block.id, block.path))
+    _require_thresholds(block)
     if isinstance(block, GridTheory):
         return _grids(block.grids, block.cfactors, block.settings)
     if not isinstance(block, MixedTheory):
@@ -65,10 +81,20 @@ def open_theory(block: TheorySettings | FolderTheory | GridTheory | MixedTheory)
     if (rest := block.rest) is None:
         return _built_in(block.settings)
     if rest.grids:
-        return _mixed(_grids(rest.grids, rest.cfactors, block.settings, same_masses=True))
+        return _mixed(_grids(rest.grids, rest.cfactors, block.settings, only_source=False))
     folder = _folder(find_theory(rest.id, rest.path))
     _require_agreement(block.settings, folder)
     return _mixed(folder)
+
+
+def _require_thresholds(settings: TheorySettings) -> None:
+    """Refuse to move the threshold of a quark that never becomes active."""
+    for nf, key in enumerate(("kc", "kb", "kt"), start=4):
+        if nf > settings.max_nf and getattr(settings, key) != 1:
+            raise PartonfitError(
+                f"theory.{key} cannot act, as theory.max_nf = {settings.max_nf} leaves out that "
+                f"quark's threshold. Raise max_nf to {nf}, or leave {key} at 1."
+            )
 
 
 def _folder(folder: TheoryFolder) -> Theory:
@@ -82,27 +108,34 @@ def _folder(folder: TheoryFolder) -> Theory:
                 f"fit_alphas: the tables in {folder.path} hold at one αs only. Use the built-in "
                 "theory or grids, or set fit_alphas to false."
             )
-        return _folder(varied_folder(folder, settings))
+        variation = find_variation(folder, settings)
+        return _borrowed(folder, variation) if variation.origin else _folder(variation.folder)
 
-    label = f"theory folder {folder.path}"
+    label = f"{ORDERS[folder.card['PTO']]} theory folder {folder.path}"
     return Theory(label, folder.card, lambda ms: (folder.tables(ms), files(ms)), changed, files)
 
 
-def _grids(
-    path: Path, cfactors: Path | None, settings: TheorySettings, *, same_masses: bool = False
-) -> Theory:
-    from partonfit.theory.grids import SUFFIX, find_grids, grid_name
-    from partonfit.theory.grids_cache import grid_folder
+def _borrowed(folder: TheoryFolder, variation: Variation) -> Theory:
+    """Return a folder's theory, moved by the scale variation of another theory."""
+    assert variation.origin is not None
+    central, *others = parts = [_folder(f) for f in (folder, variation.folder, variation.origin)]
+
+    def files(ms: Sequence[Measurement]) -> list[Path]:
+        return [file for theory in others for file in theory.stored(ms)]
 
     def tables(ms: Sequence[Measurement]) -> tuple[Sequence[FKTable], list[Path]]:
-        folder = grid_folder(path, settings, ms, cfactors, same_masses=same_masses)
-        grids, files = find_grids(path), [file for m in ms for file in folder.files(m)]
-        return folder.tables(ms), [
-            grids[grid_name(f)] if f.name.endswith(SUFFIX) else f for f in files
-        ]
+        return list(map(ShiftedTable.of, *(theory.tables(ms)[0] for theory in parts))), files(ms)
 
-    changed = partial(_grids, path, cfactors, same_masses=same_masses)
-    return Theory(f"theory of the grids in {path}", settings, tables, changed)
+    scales = {key: variation.folder.card.get(key) for key in ("XIF", "XIR", "ModSV")}
+    return Theory(central.label, {**folder.card, **scales}, tables, central.changed, files)
+
+
+def _grids(
+    path: Path, cfactors: Path | None, settings: TheorySettings, *, only_source: bool = True
+) -> Theory:
+    tables = partial(grid_tables, path, settings, cfactors=cfactors, only_source=only_source)
+    changed = partial(_grids, path, cfactors, only_source=only_source)
+    return Theory(f"{settings.order} theory of the grids in {path}", settings, tables, changed)
 
 
 def _built_in(settings: TheorySettings) -> Theory:

@@ -1,16 +1,23 @@
 """Combine single tables, by a dataset's recipe, into the FK table of its kept points."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import numpy as np
 
 from partonfit.data import Measurement, Recipe
 from partonfit.errors import PartonfitError
+from partonfit.theory.cfactors import product
 from partonfit.theory.fktable import OPERATIONS, FKTable, Kernel
 
 
-def assemble(measurement: Measurement, recipe: Recipe, read: Callable[[str], Kernel]) -> FKTable:
-    """Return a dataset's table, where `read(name)` gives one uncut table, C-factors included."""
+def assemble(
+    measurement: Measurement,
+    recipe: Recipe,
+    read: Callable[[str], Kernel],
+    cfactors: Callable[[str], Sequence[Path]] = lambda name: (),
+) -> FKTable:
+    """Return a dataset's table, from each name's uncut table and files of C-factors."""
     if recipe.operation not in OPERATIONS:
         raise PartonfitError(
             f"{measurement.name} has the unknown operation {recipe.operation}. "
@@ -18,17 +25,19 @@ def assemble(measurement: Measurement, recipe: Recipe, read: Callable[[str], Ker
         )
     operands = []
     for number, names in enumerate(recipe.operands):
-        may_broadcast = recipe.operation == "RATIO" and number == 1 and len(names) == 1
         pieces, start = [], 0
         for name in names:
             kernel = read(name)
             start += recipe.shifts.get(name, 0)
             rows = measurement.index - start
             rows = rows[(rows >= 0) & (rows < len(kernel.weights))]
-            if broadcast := may_broadcast and not kernel.weights[1:].any():
+            filled = np.asarray(kernel.weights.any(axis=tuple(range(1, kernel.weights.ndim))))
+            factors = product(cfactors(name), len(filled), rows[filled[rows]])
+            if broadcast := is_total(recipe, number, filled & (factors != 0)):
                 rows = np.array([0])
-            factor = recipe.conversion * recipe.normalisations.get(name, 1.0)
-            pieces.append(_trimmed(kernel, rows, factor))
+                factors = product(cfactors(name), len(filled), rows)
+            factors *= recipe.conversion * recipe.normalisations.get(name, 1.0)
+            pieces.append(trimmed(kernel, rows, factors[rows]))
             start += len(kernel.weights)
         if not broadcast and sum(len(piece.weights) for piece in pieces) != measurement.ndata:
             raise PartonfitError(
@@ -41,6 +50,15 @@ def assemble(measurement: Measurement, recipe: Recipe, read: Callable[[str], Ker
     return FKTable(tuple(operands), recipe.operation)
 
 
+def is_total(recipe: Recipe, operand: int, filled: np.ndarray) -> bool:
+    """Tell whether an operand, with weight in the bins `filled`, divides every point of a ratio.
+
+    Such a total has one bin, which any number of empty ones may follow.
+    """
+    is_denominator = recipe.operation == "RATIO" and operand == 1
+    return is_denominator and len(recipe.operands[1]) == 1 and not filled[1:].any()
+
+
 def _check_finite(kernel: Kernel, measurement: Measurement) -> None:
     finite = np.isfinite(kernel.weights.sum(axis=tuple(range(1, kernel.weights.ndim))))
     if not finite.all():
@@ -50,9 +68,11 @@ def _check_finite(kernel: Kernel, measurement: Measurement) -> None:
         )
 
 
-def _trimmed(kernel: Kernel, rows: np.ndarray, factor: float) -> Kernel:
+def trimmed(kernel: Kernel, rows: np.ndarray, factors: np.ndarray | None = None) -> Kernel:
     """Keep some bins, scaled, and only the flavours and nodes on which they have weight."""
     weights = kernel.weights if len(rows) == len(kernel.weights) else kernel.weights[rows]
+    if factors is not None and (factors != 1).any():
+        weights = weights * factors.reshape(-1, *[1] * (weights.ndim - 1))
     used = np.asarray(weights.any(axis=0))
     if kernel.hadronic:
         used = np.asarray(used.any(axis=(0, 1)) | used.any(axis=(2, 3)))
@@ -62,7 +82,6 @@ def _trimmed(kernel: Kernel, rows: np.ndarray, factor: float) -> Kernel:
     for axis, keep in enumerate((flavours, nodes) * (weights.ndim // 2), start=1):
         if not keep.all():
             weights = weights.compress(keep, axis)
-    weights = weights if factor == 1 else weights * factor
     return Kernel(kernel.x[nodes], kernel.flavours[flavours], weights)
 
 

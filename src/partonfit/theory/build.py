@@ -4,7 +4,6 @@ import functools
 import itertools
 import shutil
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -12,26 +11,25 @@ from typing import Any
 import numpy as np
 from ruamel.yaml import YAML
 
-from partonfit import progress
 from partonfit.errors import PartonfitError
 from partonfit.files import atomic
-from partonfit.machine import cores, serial_blas
 from partonfit.qcd.flavours import EVOLUTION_IDS
 from partonfit.qcd.settings import TheorySettings
 from partonfit.qcd.theorycard import from_nnpdf_card, missing_physics, to_nnpdf_card
+from partonfit.theory.cfactors import find_cfactors
 from partonfit.theory.fktable import Kernel
 from partonfit.theory.folder import CARD_FILE
 from partonfit.theory.grids import SUFFIX, Grid, find_grids, read_grid
 from partonfit.theory.grids_evolve import evolve_grid
+from partonfit.theory.grids_parameters import require_recorded
+from partonfit.theory.replacing import SIGNATURE, keep, users_cfactors, write_record
+from partonfit.theory.threads import on_all_cores
 
 Definition = TheorySettings | Mapping[str, Any]
 """Our settings, or a card in NNPDF's keys."""
 
 Writer = Callable[[Path], None]
 """Writes one table to the file that it is given."""
-
-_MAX_THREADS = 8
-"""Each thread holds a whole table, of up to some hundred megabytes."""
 
 
 def build_folder(
@@ -65,17 +63,6 @@ def buildable(theory: Definition, *, dis: bool = False) -> TheorySettings:
     return settings
 
 
-def find_cfactors(grids: Path, named: Path | None) -> Path | None:
-    """Return the folder of C-factors: `named`, or else a `cfactor/` among or beside the grids."""
-    if named is None:
-        folders = (grids / "cfactor", grids.absolute().parent / "cfactor")
-        return next((folder for folder in folders if folder.is_dir()), None)
-    for folder in (named, named / "cfactor"):
-        if any(folder.glob("CF_*.dat")):
-            return folder
-    raise PartonfitError(f"{named} is not a folder of C-factors: it has no CF_*.dat files.")
-
-
 def write_folder(
     out: Path,
     writers: Mapping[str, Writer],
@@ -85,49 +72,28 @@ def write_folder(
     overwrite: bool = False,
 ) -> Path:
     """Write the named tables, the card and the C-factors. `out` appears whole or not at all."""
-    _check_replaceable(out, overwrite)
+    kept = users_cfactors(out, overwrite)
     with atomic(out.resolve()) as staged:
         (staged / "fastkernel").mkdir(parents=True)
         (staged / "cfactor").mkdir()
-        write_card(staged, theory)
+        card = to_nnpdf_card(theory) if isinstance(theory, TheorySettings) else dict(theory)
+        YAML().dump(card, staged / CARD_FILE)
         for file in cfactors.glob("CF_*.dat") if cfactors else ():
             shutil.copyfile(file, staged / "cfactor" / file.name)
-        write_tables({staged / "fastkernel" / (name + SUFFIX): w for name, w in writers.items()})
+        keep(kept, out, staged)
+        jobs = [
+            functools.partial(write, staged / "fastkernel" / (name + SUFFIX))
+            for name, write in writers.items()
+        ]
+        on_all_cores("Building FK tables", jobs)
+        write_record(staged, kept)
     return out
-
-
-def _check_replaceable(out: Path, overwrite: bool) -> None:
-    if out.is_file():
-        raise PartonfitError(f"{out} is a file. Name a folder for the theory.")
-    names = {path.name for path in out.glob("*")}
-    if others := names - {"fastkernel", "cfactor", CARD_FILE}:
-        raise PartonfitError(f"{out} holds {min(others)}, which would be lost. Name a new folder.")
-    if names and not overwrite:
-        raise PartonfitError(f"{out} exists. Name a new folder, or ask to overwrite it.")
-
-
-def write_card(folder: Path, theory: Definition) -> None:
-    """Record a folder's settings, which then stand in for the card of its ID."""
-    card = to_nnpdf_card(theory) if isinstance(theory, TheorySettings) else dict(theory)
-    with atomic(folder / CARD_FILE) as staged:
-        YAML().dump(card, staged)
-
-
-def write_tables(writers: Mapping[Path, Writer]) -> None:
-    """Run each writer on its file, on all cores. The first failure ends the work."""
-    pool = ThreadPoolExecutor(min(cores(), _MAX_THREADS))
-    try:
-        with serial_blas(), progress.task("Building FK tables", len(writers)) as advance:
-            for job in as_completed([pool.submit(write, path) for path, write in writers.items()]):
-                job.result()
-                advance(1)
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def build_table(source: Path, settings: TheorySettings, path: Path) -> None:
     """Evolve the grid `source` into the FK table `path`."""
     grid = read_grid(source)
+    require_recorded(source.name, grid.dis_card, settings, corrections=False)
     write_table(evolve_grid(grid, settings), settings.q0, path, grid)
 
 
@@ -169,7 +135,7 @@ def write_table(kernel: Kernel, q0: float, path: Path, source: Grid | None = Non
         # A table tells its Q0 only through a weight, and one at x = 1 multiplies zero.
         corner = ImportSubgridV1(np.ones((1,) * len(nodes)), [nodes[0], *[[1.0]] * hadrons])
         table.set_subgrid(0, 0, 0, corner.into())
-    labels = {**(source.metadata if source else {}), "partonfit_version": version("partonfit")}
+    labels = {**(source.metadata if source else {}), SIGNATURE: version("partonfit")}
     for key, value in labels.items():
         table.set_metadata(key, value)
     with atomic(path) as staged:

@@ -9,7 +9,6 @@ import numpy as np
 from partonfit import progress
 from partonfit.cache import Arrays, cached
 from partonfit.data import Measurement
-from partonfit.data.names import package_folder
 from partonfit.errors import PartonfitError, warn
 from partonfit.qcd.dis.kernels import GRID, kernels
 from partonfit.qcd.dis.observable import Observable, Points
@@ -17,7 +16,7 @@ from partonfit.qcd.evolution import Evolution
 from partonfit.qcd.flavours import EVOLUTION, PARTONS
 from partonfit.qcd.settings import TheorySettings
 from partonfit.theory.builtin_catalogue import OPERANDS, Initial, Operand, Parton
-from partonfit.theory.fkfiles import read_cfactor
+from partonfit.theory.cfactors import cfactor_files, read_cfactor
 from partonfit.theory.fktable import FKTable, Kernel
 
 _LIBRARIES = ("eko", "yadism", "LeProHQ")
@@ -84,7 +83,7 @@ def _cfactors(measurement: Measurement, operand: int, settings: TheorySettings) 
     product = np.ones(measurement.ndata)
     for label in measurement.cfac:
         names = measurement.recipe.operands[operand] if measurement.recipe else [measurement.name]
-        files = [package_folder() / "cfactors" / f"CF_{label}_{name}.dat" for name in names]
+        files = [file for name in names for file in cfactor_files(None, name, [label])]
         if missing := [file.name for file in files if not file.is_file()]:
             raise PartonfitError(
                 f"nnpdf-data has no {', '.join(missing)}. Remove {label} from cfac, or use a "

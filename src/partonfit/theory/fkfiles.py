@@ -1,8 +1,6 @@
-"""Read single FK tables, in PineAPPL's format or the legacy text one, and C-factors."""
+"""Read single FK tables, in PineAPPL's format or the legacy text one."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -11,32 +9,24 @@ from partonfit.cache import Arrays, cached
 from partonfit.errors import PartonfitError
 from partonfit.qcd.flavours import EVOLUTION, EVOLUTION_IDS
 from partonfit.theory.fktable import Kernel
+from partonfit.theory.pineappl_files import open_pineappl
 
 _CONJUGATE = np.array([-1.0 if name.startswith("V") else 1.0 for name in EVOLUTION])
 
 
-@contextmanager
-def refusing(message: str) -> Iterator[None]:
-    """Turn PineAPPL's report of a bad file, which is a Rust panic, into a `PartonfitError`."""
-    try:
-        yield
-    except BaseException as error:
-        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
-            raise
-        raise PartonfitError(message) from error
-
-
-def read_pineappl(path: Path) -> tuple[Kernel, float]:
-    """Return the weights of a PineAPPL FK table, and its Q0."""
+def read_pineappl(path: Path) -> tuple[Kernel, float | None]:
+    """Return the weights of a PineAPPL FK table, and its Q0, which an empty table lacks."""
     from pineappl.fk_table import FkTable
     from pineappl.pids import PidBasis
 
-    with refusing(f"{path} is not a readable FK table. Fetch or build the theory again."):
-        table = FkTable.read(path)
+    table = open_pineappl(path, FkTable.read, "FK table", "Fetch or build the theory again.")
     beams = table.convolutions
     kinds = [beam.convolution_types for beam in beams]
     if len(beams) > 2 or any(kind.polarized or kind.time_like for kind in kinds):
         raise PartonfitError(f"{path} needs polarised PDFs or fragmentation, which we do not fit.")
+    if table.fac0() is None:  # pineko writes such tables for terms that vanish at some order.
+        zeros = np.zeros((table.bins(), *(1, 1) * len(beams)))
+        return Kernel(np.array([0.1]), np.array([EVOLUTION.index("g")]), zeros), None
     if not set(np.ravel(table.channels())) <= set(EVOLUTION_IDS):
         table.rotate_pid_basis(PidBasis.Evol)
 
@@ -110,16 +100,3 @@ def read_compound(path: Path) -> tuple[list[str], str]:
     if not operation or not tables:
         raise PartonfitError(f"{path} lacks its FK: or OP: lines. Fetch the theory again.")
     return tables, operation[1].upper()
-
-
-def read_cfactor(path: Path) -> np.ndarray:
-    """Return the factors [bin] that follow a header between two lines of asterisks."""
-    lines = path.read_text("latin-1").splitlines()
-    rules = [number for number, line in enumerate(lines) if line.startswith("*")]
-    try:
-        return np.array([float(line.split()[0]) for line in lines[rules[1] + 1 :] if line.strip()])
-    except (IndexError, ValueError) as error:
-        raise PartonfitError(
-            f"{path} is not a C-factor file: it needs a header between two lines that start "
-            "with *, then a row `value uncertainty` for each bin."
-        ) from error

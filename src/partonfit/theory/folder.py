@@ -1,8 +1,10 @@
 """NNPDF's theory folders: where they lie, their cards, and the FK tables of datasets."""
 
 import os
+import re
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,11 +17,13 @@ from partonfit.data import Measurement, Recipe
 from partonfit.data.names import old_names, package_folder, parse_yaml
 from partonfit.errors import PartonfitError
 from partonfit.theory.assembly import assemble
-from partonfit.theory.fkfiles import read_cfactor, read_compound, read_legacy, read_pineappl
+from partonfit.theory.cfactors import cfactor_files
+from partonfit.theory.fkfiles import read_compound, read_legacy, read_pineappl
 from partonfit.theory.fktable import FKTable, Kernel
 
 CARD_FILE = "theory.yaml"
 """A whole theory card, in NNPDF's keys. In a folder, it stands in for the card of the ID."""
+_BESIDE_PYTHON = "RELATIVE_TO_PYTHON"
 
 
 def fetched_theories() -> Path:
@@ -32,11 +36,19 @@ def _nnpdf_theories() -> list[Path]:
     prefixes = filter(None, (sys.prefix, os.environ.get("CONDA_PREFIX")))
     shares = [Path(prefix) / "share" / "NNPDF" for prefix in prefixes]
     config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "NNPDF"
-    path = Path(os.environ.get("NNPDF_PROFILE_PATH") or config / "nnprofile.yaml")
-    profile = (parse_yaml(path.read_bytes(), path) if path.is_file() else None) or {}
-    if profile.get("nnpdf_share", "RELATIVE_TO_PYTHON") != "RELATIVE_TO_PYTHON":
-        shares = [Path(profile["nnpdf_share"]).expanduser()]
-    return [share / Path(profile.get("theories_path", "theories")).expanduser() for share in shares]
+    named = os.environ.get("NNPDF_PROFILE_PATH")
+    paths = [Path(named)] if named else [config / "nnprofile.yaml", config / "nnprofile.yml"]
+    path = next(filter(Path.is_file, paths), None)
+    profile = (parse_yaml(path.read_bytes(), path) if path else None) or {}
+    if not isinstance(profile, dict):
+        raise PartonfitError(f"{path} is not an NNPDF profile: it must hold `key: value` lines.")
+
+    def folder(key: str, default: str) -> Path:
+        return Path(os.path.expanduser(str(profile.get(key) or default)))  # noqa: PTH111 (it can raise)
+
+    if (share := folder("nnpdf_share", _BESIDE_PYTHON)) != Path(_BESIDE_PYTHON):
+        shares = [share]
+    return [share / folder("theories_path", "theories") for share in shares]
 
 
 def search_path() -> list[Path]:
@@ -49,6 +61,8 @@ def _read_card(path: Path) -> dict[str, Any]:
     card = parse_yaml(path.read_bytes(), path)
     if not isinstance(card, dict) or not {"PTO", "FNS", "IC", "Q0"} <= set(card):
         raise PartonfitError(f"{path} is not a theory card: it needs PTO, FNS, IC and Q0.")
+    if not isinstance(card["PTO"], int) or card["PTO"] not in range(4):
+        raise PartonfitError(f"{path} has PTO: {card['PTO']}. Use 0 for LO, up to 3 for N3LO.")
     return card
 
 
@@ -126,29 +140,21 @@ class TheoryFolder:
         return self.path / "fastkernel" / name
 
     def _cfactor_files(self, table: str, measurement: Measurement) -> list[Path]:
-        own = [self.path / "cfactor" / f"CF_{label}_{table}.dat" for label in measurement.cfac]
-        return [f if f.is_file() else package_folder() / "cfactors" / f.name for f in own]
+        return cfactor_files(self.path / "cfactor", table, measurement.cfac)
 
     def _table(self, measurement: Measurement) -> FKTable:
         def read(table: str) -> Kernel:
             path = self._table_file(table)
             kernel, q0 = read_legacy(path) if self.legacy else read_pineappl(path)
-            if not np.isclose(q0, self.q0, rtol=1e-5, atol=0):
+            if q0 is not None and not np.isclose(q0, self.q0, rtol=1e-5, atol=0):
                 raise PartonfitError(
                     f"{path} starts from Q0 = {q0:g} GeV, but the theory's card has Q0 = "
                     f"{self.q0:g} GeV. Name the ID that the folder was computed for."
                 )
-            for file in self._cfactor_files(table, measurement):
-                factors = read_cfactor(file)
-                if len(factors) != len(kernel.weights):
-                    raise PartonfitError(
-                        f"{file} has {len(factors)} rows, but {path} has "
-                        f"{len(kernel.weights)} bins."
-                    )
-                kernel.weights.T[...] *= factors
             return kernel
 
-        return assemble(measurement, self._recipe(measurement), read)
+        recipe = self._recipe(measurement)
+        return assemble(measurement, recipe, read, lambda t: self._cfactor_files(t, measurement))
 
 
 def find_theory(theory_id: int | None, path: Path | None = None) -> TheoryFolder:
@@ -164,8 +170,25 @@ def find_theory(theory_id: int | None, path: Path | None = None) -> TheoryFolder
         )
     if not (path / "fastkernel").is_dir():
         raise PartonfitError(f"{path} is not a theory folder: it has no fastkernel/.")
+    match = re.fullmatch(r"theory_([0-9]+)", Path(os.path.abspath(path)).name)  # noqa: PTH100 (a link keeps its name)
+    named = int(match[1]) if match else None
+    theory_id = named if theory_id is None else theory_id
     if (path / CARD_FILE).is_file():
         return TheoryFolder(theory_id, path, _read_card(path / CARD_FILE))
     if theory_id is None:
         raise PartonfitError(f"{path} records no settings, so give the theory's id as well.")
+    if named not in (None, theory_id):
+        raise PartonfitError(
+            f"{path} is named after theory {named}, but would be read with the settings of theory "
+            f"{theory_id}. Set theory.id to {named}, or rename the folder."
+        )
     return TheoryFolder(theory_id, path, theory_card(theory_id))
+
+
+def folder_card(theory_id: int | None, path: Path | None = None) -> Mapping[str, Any]:
+    """Return the card of a folder. That of an ID is known without its tables."""
+    if path is not None:
+        return find_theory(theory_id, path).card
+    with suppress(PartonfitError):
+        return find_theory(theory_id).card
+    return theory_card(theory_id or 0)

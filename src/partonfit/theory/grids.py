@@ -1,6 +1,5 @@
 """PineAPPL grids as arrays: weights of xf at the hard scales, by bin, order and channel."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,9 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from partonfit.data.names import parse_yaml
 from partonfit.errors import PartonfitError
 from partonfit.qcd.flavours import PIDS
-from partonfit.theory.fkfiles import refusing
+from partonfit.theory.pineappl_files import open_pineappl
 
 SUFFIX = ".pineappl.lz4"
 _PROTON = 2212
@@ -76,6 +76,17 @@ class Grid:
         return np.array(self.raw.bin_normalizations())
 
     @cached_property
+    def filled(self) -> np.ndarray:
+        """[bin]: whether it holds any weight."""
+        terms = list(np.ndindex(len(self.orders), len(self.channels)))
+
+        def holds(number: int) -> bool:
+            subgrids = (self.raw.subgrid(order, number, channel) for order, channel in terms)
+            return any(not s.is_empty() and s.to_array(s.shape).any() for s in subgrids)
+
+        return np.array([holds(number) for number in range(self.bins)])
+
+    @cached_property
     def metadata(self) -> dict[str, str]:
         return self.raw.metadata
 
@@ -84,7 +95,8 @@ class Grid:
         """The theory card of a DIS grid from yadism. It is empty for any other grid."""
         if "yadism_version" not in self.metadata:
             return {}
-        return json.loads(self.metadata.get("theory", "{}"))
+        # Some versions wrote JSON and others a Python dictionary. YAML reads both.
+        return parse_yaml(self.metadata.get("theory", "{}"), self.path)
 
     @cached_property
     def orders(self) -> list[Order]:
@@ -167,8 +179,7 @@ def read_grid(path: Path) -> Grid:
 
     if not path.is_file():
         raise PartonfitError(f"There is no grid {path}.")
-    with refusing(f"{path} is not a readable PineAPPL grid. Replace it."):
-        raw = RawGrid.read(path)
+    raw = open_pineappl(path, RawGrid.read, "PineAPPL grid", "Replace it.")
     kinds = [hadron.convolution_types for hadron in raw.convolutions]
     if len(kinds) > 2 or any(kind.polarized or kind.time_like for kind in kinds):
         raise PartonfitError(f"{path} needs polarised PDFs or fragmentation, which we lack.")

@@ -1,7 +1,9 @@
 """Checks that grids belong to the data and the theory that they are used with."""
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +11,9 @@ from partonfit.cache import Arrays
 from partonfit.data import Measurement, Recipe
 from partonfit.errors import PartonfitError, warn
 from partonfit.qcd.settings import ORDERS, TheorySettings
+from partonfit.theory.assembly import is_total
 from partonfit.theory.grids import read_grid
+from partonfit.theory.grids_parameters import require_recorded, require_usual
 
 _RAPIDITIES = ("y", "abs_y", "eta", "abs_eta")
 _VARIABLES = {"yll": _RAPIDITIES, "etal": _RAPIDITIES, "Mll": ("m_ll", "m_ll2", "m_Z2", "M2")}
@@ -26,7 +30,8 @@ def summarise(path: Path) -> Arrays:
         "limits": grid.limits,
         "labels": np.array(labels),
         "pto": np.array(grid.pto),
-        "masses": np.array([grid.dis_card.get(mass, np.nan) for mass in ("mc", "mb")]),
+        "filled": grid.filled,
+        "dis_card": np.array(json.dumps(grid.dis_card, default=str)),
     }
 
 
@@ -36,10 +41,12 @@ def check_grids(
     summaries: Mapping[str, Arrays],
     settings: TheorySettings,
     *,
-    same_masses: bool = False,
+    only_source: bool,
 ) -> None:
-    """Refuse too many bins, and warn of bins out of order, a lower order and other masses."""
-    for names in recipe.operands:
+    """Refuse too many bins and other parameters, and warn of shuffled bins and a lower order."""
+    for number, names in enumerate(recipe.operands):
+        if is_total(recipe, number, summaries[names[0]]["filled"]):
+            continue
         start = 0
         for name in names:
             start += recipe.shifts.get(name, 0)
@@ -50,23 +57,45 @@ def check_grids(
                 f"The grids {', '.join(names)} have {start} bins, but {measurement.name} has "
                 f"{measurement.size} points. Use the grids that were made for these data."
             )
-    grids = [summaries[name] for name in recipe.tables]
-    lowest = min(int(grid["pto"]) for grid in grids)
     constraint = not measurement.central.any()
-    if lowest < settings.pto and not constraint and "QCD" not in measurement.cfac:
+    for name in recipe.tables:
+        if constraint:
+            require_recorded(name, _record(summaries[name]), settings, corrections=False)
+        else:
+            check_parameters(measurement, name, summaries[name], settings, only_source=only_source)
+    if not constraint and "QCD" not in measurement.cfac:
+        filled = [summaries[name] for name in recipe.tables if summaries[name]["filled"].any()]
+        lowest = min((int(grid["pto"]) for grid in filled), default=settings.pto)
+        check_order(measurement, lowest, settings, "`cfac: [QCD]`")
+
+
+def _record(summary: Arrays) -> dict[str, Any]:
+    return json.loads(summary["dis_card"].item())
+
+
+def check_parameters(
+    measurement: Measurement,
+    name: str,
+    summary: Arrays,
+    settings: TheorySettings,
+    *,
+    only_source: bool,
+) -> None:
+    """Refuse the keys of the theory that a grid cannot follow."""
+    if record := _record(summary):
+        require_recorded(name, record, settings, corrections=only_source)
+    else:
+        require_usual(name, measurement.process, settings)
+
+
+def check_order(measurement: Measurement, pto: int, settings: TheorySettings, key: str) -> None:
+    """Warn if a dataset's grids stop below the theory's order, which the dataset's `key` mends."""
+    if pto < settings.pto:
         warn(
-            f"The grids of {measurement.name} stop at {ORDERS[lowest]}, but the theory is "
-            f"{settings.order}. Give it `cfac: [QCD]`, or use grids of that order."
+            f"The grids of {measurement.name} stop at {ORDERS[pto]}, but the theory is "
+            f"{settings.order}, so its predictions lack that order. Give it {key}, or use grids "
+            "of that order."
         )
-    for mc, mb in {tuple(grid["masses"].tolist()) for grid in grids}:
-        if abs(mc - settings.mc) + abs(mb - settings.mb) > 1e-6:
-            message = (
-                f"The grids of {measurement.name} were computed with mc = {mc:g} and mb = {mb:g}, "
-                f"but the theory has {settings.mc:g} and {settings.mb:g}."
-            )
-            if same_masses:
-                raise PartonfitError(f"{message} Set theory.mc and theory.mb to the grids'.")
-            warn(message)
 
 
 def _check_bin_order(measurement: Measurement, name: str, summary: Arrays, start: int) -> None:

@@ -2,23 +2,23 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from importlib.metadata import version
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
-from pydantic import PositiveFloat, model_validator
+from pydantic import PositiveFloat, field_validator, model_validator
 
-from partonfit.cache import cached
 from partonfit.data import DatasetSpec, Measurement, Recipe
 from partonfit.errors import PartonfitError
 from partonfit.qcd.dis.observable import Observable
 from partonfit.qcd.settings import TheorySettings
+from partonfit.qcd.theorycard import from_nnpdf_card
 from partonfit.theory.assembly import assemble
 from partonfit.theory.build import Definition, buildable
+from partonfit.theory.cfactors import product
 from partonfit.theory.fktable import FKTable, Kernel
-from partonfit.theory.grids import read_grid
-from partonfit.theory.grids_evolve import evolve_grid
+from partonfit.theory.grids_checks import check_order, check_parameters
+from partonfit.theory.grids_tables import kernel_of, summary_of
 
 
 class Dataset(DatasetSpec):
@@ -30,6 +30,17 @@ class Dataset(DatasetSpec):
     """Predict it from this PineAPPL grid, which has one bin for each point."""
     conversion: PositiveFloat | None = None
     """A factor that takes the `observable` or the `grid` to the data's units."""
+    kfactors: PositiveFloat | tuple[PositiveFloat, ...] | Path | None = None
+    """Factors on the `observable` or the `grid`, such as NNLO over NLO: one number, a list with
+    one for each point before cuts, or a C-factor file."""
+
+    @field_validator("kfactors", mode="wrap")
+    @classmethod
+    def _factors(cls, value: Any, validate: Callable[[Any], Any]) -> Any:
+        try:
+            return validate(value)
+        except ValueError:
+            raise ValueError("give a positive number, a list of them, or a file") from None
 
     @property
     def has_theory(self) -> bool:
@@ -40,9 +51,10 @@ class Dataset(DatasetSpec):
         if self.observable and self.grid:
             raise ValueError("give an observable or a grid, not both")
         if self.has_theory and self.cfac:
-            raise ValueError("cfac needs a theory folder's tables, not an observable or a grid")
-        if not self.has_theory and self.conversion:
-            raise ValueError("conversion needs an observable or a grid")
+            raise ValueError("with an observable or a grid, give the factors as kfactors, not cfac")
+        for key in ("conversion", "kfactors"):
+            if not self.has_theory and getattr(self, key) is not None:
+                raise ValueError(f"{key} needs an observable or a grid")
         if not self.has_theory and self.path and self.path.is_file():
             raise ValueError("a CSV table needs an observable or a grid")
         return self
@@ -70,39 +82,59 @@ def _from_observable(observable: Observable, m: Measurement, settings: TheorySet
     return kernel(observable, points, settings)
 
 
-def _from_grid(path: Path, m: Measurement, settings: TheorySettings) -> FKTable:
+def _from_grid(path: Path, m: Measurement, theory: Definition, *, corrected: bool) -> Kernel:
+    """Return the kept points of a grid. One that is `corrected` by K-factors lacks no order."""
+    settings = buildable(theory)
     if not path.is_file():
         raise PartonfitError(f"there is no grid {path}.")
-    arrays = cached(
-        "own-grid",
-        (path, settings, version("eko")),
-        lambda: vars(evolve_grid(read_grid(path), settings)),
-        code=["qcd/**/*.py", "theory/grids*.py"],
-    )
-    if (bins := len(arrays["weights"])) != m.size:
+    summary = summary_of(path)
+    if (bins := len(summary["limits"])) != m.size:
         raise PartonfitError(f"it has {m.size} points, but {path} has {bins} bins.")
-    return assemble(m, Recipe(((path.name,),)), lambda name: Kernel(**arrays))
+    if isinstance(theory, TheorySettings):  # A folder's card is not a choice of the user's.
+        check_parameters(m, path.name, summary, settings, only_source=False)
+    if not corrected:
+        check_order(m, int(summary["pto"]), settings, "`kfactors`")
+    return assemble(m, Recipe(((path.name,),)), lambda name: kernel_of(path, settings)).operands[0]
+
+
+def _kfactors(spec: Dataset, m: Measurement) -> np.ndarray:
+    """Return [point], for the kept points."""
+    if isinstance(spec.kfactors, Path):
+        if not spec.kfactors.is_file():
+            raise PartonfitError(f"there is no file {spec.kfactors} for its kfactors.")
+        return product([spec.kfactors], m.size, m.index)[m.index]
+    if not isinstance(spec.kfactors, tuple):
+        return np.full(m.ndata, spec.kfactors or 1.0)
+    if len(spec.kfactors) != m.size:
+        raise PartonfitError(
+            f"it has {m.size} points before cuts, but {len(spec.kfactors)} kfactors."
+        )
+    return np.array(spec.kfactors)[m.index]
 
 
 def own_table(spec: Dataset, measurement: Measurement, theory: Definition) -> FKTable:
     """Return the table of a dataset that names an observable or a grid."""
     try:
-        settings = buildable(theory, dis=spec.grid is None)
+        factors = _kfactors(spec, measurement) * (spec.conversion or 1)
         if spec.grid:
-            (kernel,) = _from_grid(spec.grid, measurement, settings).operands
+            kernel = _from_grid(spec.grid, measurement, theory, corrected=bool(spec.kfactors))
         else:
             assert spec.observable is not None
-            kernel = _from_observable(spec.observable, measurement, settings)
+            kernel = _from_observable(spec.observable, measurement, buildable(theory, dis=True))
     except PartonfitError as error:
         raise PartonfitError(f"{measurement.name}: {error}") from error
-    return FKTable((replace(kernel, weights=kernel.weights * (spec.conversion or 1)),))
+    factors = factors.reshape(-1, *[1] * (kernel.weights.ndim - 1))
+    return FKTable((replace(kernel, weights=kernel.weights * factors),))
 
 
-def _projected(measurement: Measurement, table: FKTable, source: str, q0: float) -> Measurement:
+def _projected(
+    measurement: Measurement, table: FKTable, source: str, theory: Definition
+) -> Measurement:
     from partonfit.pdfs.lhapdf import load_set
 
     pdf = load_set(source, central_only=True)
-    values = table.predict(lambda x: pdf.evolution_basis(x, q0))[0]
+    settings = theory if isinstance(theory, TheorySettings) else from_nnpdf_card(theory)
+    values = table.predict(lambda x: pdf.at_q0(x, settings))[0]
     if not np.isfinite(values).all():
         raise PartonfitError(f"{source} gives no finite prediction for {measurement.name}.")
     return measurement.with_central(values)
@@ -126,9 +158,8 @@ def with_tables(
         own_table(own[m.name], m, theory) if m.name in own else next(found) for m in measurements
     )
     sets = {spec.dataset: spec.projection for spec in specs if spec.projection}
-    q0 = theory.q0 if isinstance(theory, TheorySettings) else float(theory["Q0"])
     filled = tuple(
-        _projected(m, table, sets[m.name], q0) if m.name in sets else m
+        _projected(m, table, sets[m.name], theory) if m.name in sets else m
         for m, table in zip(measurements, tables, strict=True)
     )
     return filled, tables
