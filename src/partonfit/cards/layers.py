@@ -5,19 +5,23 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from partonfit.cards.schema import Card, theory_source
+from pydantic import BaseModel
+
+from partonfit.cards.schema import Card
 from partonfit.cards.text import MAX_DEPTH, parse
+from partonfit.cards.theory_layers import changed_theory
+from partonfit.cards.validation import settings_types
 from partonfit.data.names import lookup
-from partonfit.errors import PartonfitError, suggestion, warn
+from partonfit.errors import PartonfitError, suggestion
+from partonfit.models.settings import CustomSettings, FormSettings
 
 Values = dict[str, Any]
 
+_THEORIES = ("theory", "theory.rest", "closure.theory", "closure.theory.rest")
+_DATASETS = ("data", "add", "closure.held_out", "hyperopt.held_out")
 PATH_KEYS = (
-    *("theory.path", "theory.grids", "theory.cfactors"),
-    *(f"theory.rest.{key}" for key in ("path", "grids", "cfactors")),
-    *("data.path", "data.grid", "add.path", "add.grid"),
-    *(f"closure.theory.{key}" for key in ("path", "grids", "cfactors")),
-    *(f"{study}.held_out.{key}" for study in ("closure", "hyperopt") for key in ("path", "grid")),
+    *(f"{block}.{key}" for block in _THEORIES for key in ("path", "grids", "cfactors")),
+    *(f"{datasets}.{key}" for datasets in _DATASETS for key in ("path", "grid", "kfactors")),
 )
 """Keys that hold a path, which is relative to the card."""
 SET_KEYS = (
@@ -63,30 +67,35 @@ def _merged(base: Any, layer: Any) -> Any:
     return base | {key: _merged(base.get(key), value) for key, value in layer.items()}
 
 
-def _inherited_theory(base: Any, layer: Any) -> Any:
-    """Return what remains of the inherited `theory` block beside a new one."""
-    old, new = theory_source(base), theory_source(layer)
-    if not (isinstance(base, dict) and isinstance(layer, dict) and layer):
-        return base
-    if "id" in layer or (new == "<folder>" and old != new):
+def _settings_of(block: str, kind: Any) -> type[BaseModel] | None:
+    if block == "model" and ":" in str(kind):
+        return CustomSettings
+    kinds = settings_types(Card.model_fields[block].annotation)
+    return next((each for each in kinds if each.model_fields["kind"].default == kind), None)
+
+
+def _shared(block: str, base: Values, kind: Any) -> Values:
+    """Return what a `model` or `method` block has chosen that holds for another kind too."""
+    old, new = _settings_of(block, base.get("kind")), _settings_of(block, kind)
+    if old is None or new is None:
         return {}
-    if old == "<mixed>" and new != "<built-in>":
-        rest = layer.get("rest")
-        if not (isinstance(rest, dict) and rest.keys() == {"cfactors"}):
-            return {key: value for key, value in base.items() if key != "rest"}
-    if old == "<grids>" and new == "<mixed>":
-        return {k: v for k, v in base.items() if k not in ("id", "grids", "cfactors")}
-    if old == "<folder>" and new == "<mixed>":
-        return {"scheme": "fonll"}  # The default settings are then NNPDF's baseline.
-    if old == "<folder>" and new == "<grids>":
-        return {"id": base["id"]} if base.get("id") is not None else {}
-    if old == "<folder>" and new == "<built-in>":
-        warn(
-            f"A theory folder fixes {', '.join(map(str, layer))}, so the built-in DIS theory "
-            "replaces the inherited folder."
-        )
-        return {}
-    return base
+    if old is not new and issubclass(old, FormSettings):
+        return {}  # Their common keys name parameters, which each form has its own of.
+    defaults = old.model_construct().model_dump(mode="json")
+    return {
+        key: base[key]
+        for key in old.model_fields.keys() & new.model_fields.keys() & base.keys()
+        if base[key] != defaults.get(key)
+    }
+
+
+def _changed_block(block: str, base: Any, layer: Any) -> Any:
+    """Return the `model` or `method` block of a card that says `layer` and inherits `base`."""
+    if not (isinstance(base, dict) and isinstance(layer, dict)):
+        return layer
+    if layer.get("kind", base.get("kind")) == base.get("kind"):
+        return _merged(base, layer)
+    return _shared(block, base, layer["kind"]) | layer
 
 
 def _listed(value: Any) -> list[Any]:
@@ -115,14 +124,18 @@ def _without(values: Values, names: list[str]) -> Values:
 def apply(base: Values, layer: Values) -> Values:
     """Return the values of a card that says `layer` and inherits `base`."""
     own = {key: value for key, value in layer.items() if key not in ("add", "remove")}
-    if "theory" in own:
-        base = base | {"theory": _inherited_theory(base.get("theory"), own["theory"])}
     if isinstance(points := base.get("theory_errors"), int):
         base = base | {"theory_errors": {"points": points}}
     if isinstance(points := own.get("theory_errors"), int):
         own["theory_errors"] = {"points": points}
-    defaults = {key: Card.model_fields[key].default.model_dump() for key in ("model", "method")}
-    values = _merged(_merged(defaults, base), own)
+    blocks = ("model", "method")
+    base = _merged(
+        {key: Card.model_fields[key].default.model_dump(mode="json") for key in blocks}, base
+    )
+    values = _merged(base, own)
+    values |= {key: _changed_block(key, base[key], own[key]) for key in blocks if key in own}
+    if "theory" in own:
+        values["theory"] = changed_theory(base.get("theory"), own["theory"])
     if removed := _listed(layer.get("remove")):
         values = _without(values, [_name(entry) for entry in removed])
     if added := _listed(layer.get("add")):
