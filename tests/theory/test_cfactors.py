@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from partonfit.errors import PartonfitError
-from partonfit.theory.cfactors import product, read_cfactor
+from partonfit.theory.cfactors import bin_factors, read_cfactor
 
 HEADER = "*****\nSetName: 2 bins\nAuthor: Ångström\n*****\n"
 
@@ -63,6 +63,6 @@ def test_other_columns_are_refused_by_their_cause(tmp_path, rows, cause):
 @pytest.mark.parametrize("factor", ["-1.1", "nan"])
 def test_an_unsound_factor_is_refused_unless_it_is_cut(tmp_path, factor):
     (file := tmp_path / "CF.dat").write_text(f"{HEADER}1.2 0\n{factor} 0\n", "utf-8")
-    assert product([file, file], 2, np.array([0]))[0] == pytest.approx(1.44)
+    assert bin_factors([file], 2, np.array([0]))[0, 0] == 1.2
     with pytest.raises(PartonfitError, match=f"factor {factor} in row 2.*not negative"):
-        product([file], 2, np.arange(2))
+        bin_factors([file], 2, np.arange(2))

@@ -7,7 +7,7 @@ import numpy as np
 
 from partonfit.data import Measurement, Recipe
 from partonfit.errors import PartonfitError
-from partonfit.theory.cfactors import product
+from partonfit.theory.cfactors import bin_factors
 from partonfit.theory.fktable import OPERATIONS, FKTable, Kernel
 
 
@@ -32,12 +32,12 @@ def assemble(
             rows = measurement.index - start
             rows = rows[(rows >= 0) & (rows < len(kernel.weights))]
             filled = np.asarray(kernel.weights.any(axis=tuple(range(1, kernel.weights.ndim))))
-            factors = product(cfactors(name), len(filled), rows[filled[rows]])
-            if broadcast := is_total(recipe, number, filled & (factors != 0)):
+            factors = bin_factors(cfactors(name), len(filled), rows[filled[rows]])
+            if broadcast := is_total(recipe, number, filled & factors.all(axis=0)):
                 rows = np.array([0])
-                factors = product(cfactors(name), len(filled), rows)
-            factors *= recipe.conversion * recipe.normalisations.get(name, 1.0)
-            pieces.append(trimmed(kernel, rows, factors[rows]))
+                factors = bin_factors(cfactors(name), len(filled), rows)
+            unit = np.full(len(rows), recipe.conversion * recipe.normalisations.get(name, 1.0))
+            pieces.append(trimmed(kernel, rows, [*factors[:, rows], unit]))
             start += len(kernel.weights)
         if not broadcast and sum(len(piece.weights) for piece in pieces) != measurement.ndata:
             raise PartonfitError(
@@ -68,11 +68,12 @@ def _check_finite(kernel: Kernel, measurement: Measurement) -> None:
         )
 
 
-def trimmed(kernel: Kernel, rows: np.ndarray, factors: np.ndarray | None = None) -> Kernel:
-    """Keep some bins, scaled, and only the flavours and nodes on which they have weight."""
+def trimmed(kernel: Kernel, rows: np.ndarray, factors: Sequence[np.ndarray] = ()) -> Kernel:
+    """Keep some bins, times each of `factors`, on the flavours and nodes where they have weight."""
     weights = kernel.weights if len(rows) == len(kernel.weights) else kernel.weights[rows]
-    if factors is not None and (factors != 1).any():
-        weights = weights * factors.reshape(-1, *[1] * (weights.ndim - 1))
+    for factor in factors:
+        if (factor != 1).any():
+            weights = weights * factor.reshape(-1, *[1] * (weights.ndim - 1))
     used = np.asarray(weights.any(axis=0))
     if kernel.hadronic:
         used = np.asarray(used.any(axis=(0, 1)) | used.any(axis=(2, 3)))

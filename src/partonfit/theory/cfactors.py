@@ -68,10 +68,10 @@ def read_cfactor(path: Path) -> np.ndarray:
     return factors
 
 
-def product(files: Sequence[Path], bins: int, used: np.ndarray) -> np.ndarray:
-    """Return [bin]: the product of some files' factors, which must be sound in the `used` bins."""
-    result = np.ones(bins)
-    for file in files:
+def bin_factors(files: Sequence[Path], bins: int, used: np.ndarray) -> np.ndarray:
+    """Return [file, bin]: the factors of one table, which must be sound in the `used` bins."""
+    result = np.ones((len(files), bins))
+    for row, file in zip(result, files, strict=True):
         factors = read_cfactor(file)
         if len(factors) != bins:
             raise PartonfitError(f"{file} has {len(factors)} rows, but its table has {bins} bins.")
@@ -81,5 +81,5 @@ def product(files: Sequence[Path], bins: int, used: np.ndarray) -> np.ndarray:
                 f"{file} has the factor {factors[bad[0]]:g} in row {bad[0] + 1}. A factor is a "
                 "ratio of cross sections, so it must be finite and not negative."
             )
-        result *= np.where(sound, factors, 0)
+        row[:] = np.where(sound, factors, 0)
     return result

@@ -15,7 +15,7 @@ from partonfit.qcd.settings import TheorySettings
 from partonfit.qcd.theorycard import from_nnpdf_card
 from partonfit.theory.assembly import assemble
 from partonfit.theory.build import Definition, buildable
-from partonfit.theory.cfactors import product
+from partonfit.theory.cfactors import bin_factors
 from partonfit.theory.fktable import FKTable, Kernel
 from partonfit.theory.grids_checks import check_order, check_parameters
 from partonfit.theory.grids_tables import kernel_of, summary_of
@@ -102,7 +102,7 @@ def _kfactors(spec: Dataset, m: Measurement) -> np.ndarray:
     if isinstance(spec.kfactors, Path):
         if not spec.kfactors.is_file():
             raise PartonfitError(f"there is no file {spec.kfactors} for its kfactors.")
-        return product([spec.kfactors], m.size, m.index)[m.index]
+        return bin_factors([spec.kfactors], m.size, m.index)[0, m.index]
     if not isinstance(spec.kfactors, tuple):
         return np.full(m.ndata, spec.kfactors or 1.0)
     if len(spec.kfactors) != m.size:
