@@ -233,6 +233,23 @@ def test_an_empty_table_predicts_zeros(folder, beams):
     assert folder.predict(dataset(4, (("EMPTY", "A"),))) == pytest.approx([0, 0, 3, 4])
 
 
+def test_a_table_is_read_once_for_each_content_recipe_and_cut(folder, tmp_path, monkeypatch):
+    reads = []
+    monkeypatch.setenv("PARTONFIT_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(
+        "partonfit.theory.folder.read_pineappl", lambda p: reads.append(p) or read_pineappl(p)
+    )
+    folder.table("A", [3, 4])
+    folder.cfactor("QCD_A", 1, 1.5)
+    both = dataset(2, (("A",),), cfac=("QCD",))
+    assert folder.predict(both) == folder.predict(both) == pytest.approx([3, 6])
+    assert len(reads) == 1
+    assert folder.predict(both.select(both.index == 1)) == pytest.approx([6])
+    assert folder.predict(dataset(2, (("A",),), conversion=10)) == pytest.approx([30, 40])
+    folder.cfactor("QCD_A", 1, 3)
+    assert folder.predict(both) == pytest.approx([3, 12])
+
+
 def test_a_folder_is_not_read_with_the_card_of_another_theory(tmp_path):
     (tmp_path / "theory_717/fastkernel").mkdir(parents=True)
     assert find_theory(None, tmp_path / "theory_717").card["PTO"] == 1

@@ -6,13 +6,14 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import platformdirs
 
-from partonfit import progress
+from partonfit.cache import Arrays, cached
 from partonfit.data import Measurement, Recipe
 from partonfit.data.names import old_names, package_folder, parse_yaml
 from partonfit.errors import PartonfitError
@@ -20,10 +21,12 @@ from partonfit.theory.assembly import assemble
 from partonfit.theory.cfactors import cfactor_files
 from partonfit.theory.fkfiles import read_compound, read_legacy, read_pineappl
 from partonfit.theory.fktable import FKTable, Kernel
+from partonfit.theory.threads import on_all_cores
 
 CARD_FILE = "theory.yaml"
 """A whole theory card, in NNPDF's keys. In a folder, it stands in for the card of the ID."""
 _BESIDE_PYTHON = "RELATIVE_TO_PYTHON"
+_READERS = tuple(f"theory/{name}.py" for name in ("folder", "fkfiles", "cfactors", "assembly"))
 
 
 def fetched_theories() -> Path:
@@ -102,12 +105,8 @@ class TheoryFolder:
     def tables(self, measurements: Sequence[Measurement]) -> tuple[FKTable, ...]:
         """Return each dataset's table, on its kept points."""
         self.check(measurements)
-        tables = []
-        with progress.task("Reading FK tables", len(measurements)) as advance:
-            for measurement in measurements:
-                tables.append(self._table(measurement))
-                advance(1)
-        return tuple(tables)
+        jobs = [partial(self._table, measurement) for measurement in measurements]
+        return tuple(on_all_cores("Reading FK tables", jobs))
 
     def check(self, measurements: Sequence[Measurement]) -> None:
         """Refuse, in one message, all the datasets for which files are missing."""
@@ -143,6 +142,22 @@ class TheoryFolder:
         return cfactor_files(self.path / "cfactor", table, measurement.cfac)
 
     def _table(self, measurement: Measurement) -> FKTable:
+        """Return a dataset's table through the cache, which reads far faster than its files do."""
+        recipe = self._recipe(measurement)
+
+        def read() -> Arrays:
+            operands = enumerate(self._read(measurement, recipe).operands)
+            return {f"{key}{i}": a for i, kernel in operands for key, a in vars(kernel).items()}
+
+        inputs = (self.files(measurement), repr(recipe), measurement.index, self.q0)
+        arrays = cached("folder-tables", inputs, read, code=_READERS)
+        kernels = (
+            Kernel(arrays[f"x{i}"], arrays[f"flavours{i}"], arrays[f"weights{i}"])
+            for i in range(len(recipe.operands))
+        )
+        return FKTable(tuple(kernels), recipe.operation)
+
+    def _read(self, measurement: Measurement, recipe: Recipe) -> FKTable:
         def read(table: str) -> Kernel:
             path = self._table_file(table)
             kernel, q0 = read_legacy(path) if self.legacy else read_pineappl(path)
@@ -153,7 +168,6 @@ class TheoryFolder:
                 )
             return kernel
 
-        recipe = self._recipe(measurement)
         return assemble(measurement, recipe, read, lambda t: self._cfactor_files(t, measurement))
 
 
