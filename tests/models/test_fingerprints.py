@@ -51,6 +51,11 @@ def test_an_edit_counts_wherever_it_is_and_only_if_it_changes_the_result(tmp_pat
     assert model(tmp_path, 0.4, changed(text, "(7, 2, 25)", "(7, 2, 26)")) != first
 
 
+def test_an_edit_at_large_x_of_a_steep_constant_counts(tmp_path):
+    steep = changed(FORM, 'power("g")', "(x**-3 * (1 - x**2) ** 5) * x**3")
+    assert users_model(tmp_path, steep) != users_model(tmp_path, changed(steep, "** 5", "** 6"))
+
+
 def test_a_networks_draw_and_a_penalty_that_is_not_yet_active_count(tmp_path):
     text = NETWORK + changed(PENALTY, "Powers", "Network")
     edits = [(), ("0, 0.3", "0, 0.2"), ("100 *", "200 *"), ("1e-5", "1e-4")]

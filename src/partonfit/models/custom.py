@@ -15,7 +15,7 @@ from partonfit.models.base import Model, Parameters, Tree, take
 from partonfit.models.bases import BASES, BasisName, SumRules, rotation
 from partonfit.models.fingerprints import program_digest, rounded_digest
 from partonfit.models.normalisation import Normalisation
-from partonfit.models.sumrules import NODES
+from partonfit.models.sumrules import NODES, WEIGHTS
 from partonfit.qcd.flavours import EVOLUTION, PARTONS, TO_PARTONS
 from partonfit.qcd.xgrid import EXPORT_GRID
 from partonfit.user_code import blaming, load
@@ -123,7 +123,10 @@ class UserClass(Model):
         if not fitted_charm:
             self._leave_out_charm(xf)
         program = program_digest(everything, take(starts, 0))
-        return program + rounded_digest(self.span, self.penalty_nodes), fixed
+        # A constant as steep as x⁻² is rounded too coarsely to show an edit at large x.
+        # The momentum of each PDF shows it.
+        momenta = np.round(xf[0, :, len(x) :] @ WEIGHTS, 4)
+        return program + rounded_digest(self.span, self.penalty_nodes, momenta), fixed
 
     def _check_sum_rules(self, xf: np.ndarray) -> None:
         broken = self._normalisation.broken(xf)
