@@ -3,11 +3,14 @@
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import numpy as np
 
 from partonfit import load_card, load_run
+from partonfit.inference.selection import Judge
 from partonfit.runs.fitting import run_fit
+from partonfit.runs.written import Written
 
 MODEL = """
 class Powers:
@@ -21,9 +24,20 @@ class Powers:
 """
 
 
+def inject_veto(patch, numbers=(3, 17)):
+    """Have the numbered replicas vetoed, however well they were trained."""
+    judge = Judge.__call__
+
+    def strict(self, replicas, likelihood):
+        pairs = zip(replicas, judge(self, replicas, likelihood), strict=True)
+        return [replace(v, failure="injected") if r.job.number in numbers else v for r, v in pairs]
+
+    patch.setattr(Judge, "__call__", strict)
+
+
 def stub_report(run):
     """The real one takes longer than these fits."""
-    (run.folder / "report.html").write_text("report")
+    Written(run.folder).write_text("report.html", "report")
 
 
 def fit(card, folder, overrides=(), *, overwrite=False, **options):

@@ -18,8 +18,9 @@ from toy_studies import NETWORK, SMALL
 from partonfit import PartonfitError, dump_card, load_card, load_run, machine, write_set
 from partonfit.cli import main
 from partonfit.inference.replicas import ReplicaFit
-from partonfit.runs import fitting, folder, inputs, saving
-from partonfit.runs.folder import Checkpoints, claim
+from partonfit.runs import fitting, inputs, saving, written
+from partonfit.runs.checkpoints import Checkpoints
+from partonfit.runs.folder import claim
 
 pytestmark = pytest.mark.filterwarnings("ignore:toy does not match")
 
@@ -56,7 +57,10 @@ def test_ten_random_kills_change_no_member(card_file, tmp_path):
     moments = [lambda: (run / "inputs.json").exists()]
     counts = [20 * i + rng.randrange(20) for i in range(6)]
     moments += [lambda k=k: saved(run) > k for k in counts]
-    moments += [(run / name).exists for name in ("fit.npz", "summary.json", "figures")]
+    moments += [
+        lambda name=name: any(run.glob(name))
+        for name in (".partial-*/fit.npz", "summary.json", ".partial-*/figures")
+    ]
     for moment in moments:
         with start("fit", card_file, "-o", run) as process:
             wait_for(moment, process)
@@ -146,7 +150,7 @@ def test_a_failed_export_or_report_trains_nothing_again(
 
 def test_two_runs_do_not_share_a_folder(network, tmp_path):
     with (
-        claim(tmp_path, {}, (), overwrite=False),
+        claim(tmp_path, {}, overwrite=False),
         pytest.raises(PartonfitError, match="Another run"),
     ):
         fit(network, tmp_path, overwrite=True)
@@ -157,7 +161,7 @@ def test_changed_inputs_never_mix_with_old_replicas(network, tmp_path, monkeypat
     table.write_text("x,Q2,value,stat\n0.1,20,0.4,0.02\n")
     mine = {"dataset": "MINE", "path": str(table), "observable": {"kind": "F2"}}
     card = load_card(network, {"add": [mine], "t0": str(shutil.copytree(network.t0, t0))})
-    with claim(run, fitting.prepare(card, run).hashes, (), overwrite=False):
+    with claim(run, fitting.prepare(card, run).hashes, overwrite=False):
         pass
 
     def assert_refused(named, overrides=()):
@@ -182,7 +186,7 @@ def test_a_table_replaced_under_its_name_is_noticed(reference, network, tmp_path
     card = load_card(network, {"theory": {"id": 40000000, "path": str(theory)}})
     card = load_card(card, {"data": NETWORK["data"][:1]})
     shutil.copyfile(proton, theory / "fastkernel" / proton.name)
-    with claim(run, fitting.prepare(card, run).hashes, (), overwrite=False):
+    with claim(run, fitting.prepare(card, run).hashes, overwrite=False):
         shutil.copyfile(deuteron, theory / "fastkernel" / proton.name)
     with pytest.raises(PartonfitError, match=r"other inputs \(theory\)"):
         fit(card, run)
@@ -202,25 +206,26 @@ def test_overwrite_spares_the_old_run_until_the_new_one_is_fitted(network, finis
     assert not list(finished.glob(".next-*"))
 
 
-@pytest.mark.parametrize("step", range(6))
+@pytest.mark.parametrize("step", range(9))
 def test_a_replacement_cut_short_keeps_its_work_and_mixes_none(step, tmp_path, monkeypatch):
-    old, new, steps = {"card": "old"}, {"card": "new"}, iter(range(99))
-    with claim(tmp_path, old, (), overwrite=False) as store:
+    old, new, steps = ({"card": k * 64, "version": "1"} for k in "ab")
+    steps = iter(range(99))
+    with claim(tmp_path, old, overwrite=False) as store:
         store["a"] = store["b"] = {"value": np.array("old")}
 
     def failing(function):
-        return lambda *arguments: (fail if next(steps) == step else function)(*arguments)
+        return lambda *given, **named: (fail if next(steps) == step else function)(*given, **named)
 
     with (
-        claim(tmp_path, new, ("fit.npz",), overwrite=True) as store,
+        claim(tmp_path, new, overwrite=True) as store,
         monkeypatch.context() as patch,
     ):
         store["a"] = {"value": np.array("new")}
-        for owner, name in ((folder, "remove"), (folder, "write_json"), (os, "rename")):
+        for owner, name in ((os, "unlink"), (written, "write_json"), (os, "rename")):
             patch.setattr(owner, name, failing(getattr(owner, name)))
         with pytest.raises(OSError, match="broken"):
             store.settle()
-    with claim(tmp_path, new, (), overwrite=True) as store:
+    with claim(tmp_path, new, overwrite=True) as store:
         store.settle()
     kept = Checkpoints(tmp_path / "checkpoints")
     assert kept.names() == ["a"] and kept.get("a")["value"] == "new"

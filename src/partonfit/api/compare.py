@@ -15,9 +15,11 @@ from partonfit.report.data_views import Predicted
 from partonfit.report.drawing import FigureFormat
 from partonfit.report.run import write_report
 from partonfit.runs.archive import pack_measurements
-from partonfit.runs.folder import REPORT_FILE, SUMMARY_FILE, check_free, claim
+from partonfit.runs.folder import check_free, claim, locked
+from partonfit.runs.layout import CHECKPOINTS, REPORT, SAVED
 from partonfit.runs.problem import load_problem
 from partonfit.runs.result import Run, load_run
+from partonfit.runs.written import Written
 
 MAX_SETS = 7
 """As many as the palette has colours."""
@@ -25,7 +27,9 @@ MAX_SETS = 7
 
 def redraw_report(run: Run | str | Path, *, figures: FigureFormat = "svg") -> Path:
     """Write a run's report again, with every figure in the format `figures` as well as in SVG."""
-    return write_report(run if isinstance(run, Run) else load_run(run), figures)
+    run = run if isinstance(run, Run) else load_run(run)
+    with locked(run.folder):
+        return write_report(run, figures)
 
 
 def compare(
@@ -44,14 +48,15 @@ def compare(
     if isinstance(sets, str | Path) or not 1 <= len(sets) <= MAX_SETS:
         raise PartonfitError(f"Give a list of 1 to {MAX_SETS} sets to compare.")
     check_free(folder)
-    if (folder / SUMMARY_FILE).exists() or (folder / "lhapdf").exists():
-        raise PartonfitError(f"{folder} holds a run. Name a new folder with -o.")
+    if Written(folder).files(CARD_FILE, *SAVED) or (folder / CHECKPOINTS).is_dir():
+        raise PartonfitError(f"{folder} holds a run, a part or a study. Name a new folder with -o.")
     checked = None if card is None else load_card(card)
     compared = _distinct([_open(s) for s in sets])
     data = _card_data(checked, compared) if checked else _run_data(compared)
     inputs = {"sets": digest([entry.ensemble.name for entry in compared]), "card": digest(checked)}
-    with claim(folder, inputs, (REPORT_FILE, "figures", "tables"), overwrite=overwrite) as work:
+    with claim(folder, inputs, overwrite=overwrite) as work:
         work.settle()
+        work.written.discard(*REPORT)
         return write_comparison(folder, compared, data, figures)
 
 

@@ -8,12 +8,14 @@ import numpy as np
 
 from partonfit.api.sources import PdfSource, open_set
 from partonfit.cards import Card, dump_card, load_card
+from partonfit.cards.text import read_mapping
 from partonfit.csvfile import write_csv
 from partonfit.errors import PartonfitError
-from partonfit.files import write_text
 from partonfit.models.settings import NeuralSettings
+from partonfit.output import write_output
 from partonfit.qcd.xgrid import EXPORT_GRID
 from partonfit.runs.result import Run, load_run
+from partonfit.runs.written import Written
 from partonfit.studies.stability import EXPONENT_X, Distance, distance_table, next_exponents
 
 _X_POINTS = 40
@@ -79,9 +81,9 @@ def iterate_exponents(
 ) -> Iteration:
     """Return a network's card with the preprocessing ranges that its effective exponents give.
 
-    With `out`, the card is written there too.
+    With `out`, the card is written there too. `overwrite` replaces a card, but never a run's own.
     """
-    if out and Path(out).exists() and not (overwrite and Path(out).is_file()):
+    if out and not overwrite and Path(out).is_file() and _is_loose_card(Path(out)):
         raise PartonfitError(f"{out} exists. Name a new file, or replace a card with --overwrite.")
     run = run if isinstance(run, Run) else load_run(run)
     network, members = run.card.model, run.summary["members"]
@@ -101,5 +103,19 @@ def iterate_exponents(
         for key in ("smallx", "largex")
     ]
     if out:
-        write_text(Path(out), dump_card(card))
+        write_output(
+            Path(out), dump_card(card).encode(), _is_loose_card, "a full card outside a run"
+        )
     return Iteration(card, tuple(rows))
+
+
+def _is_loose_card(path: Path) -> bool:
+    """Tell whether a file is a card, other than one that a run or a study keeps as its record."""
+    path = path.resolve()
+    if Written(path.parent).files(path.name):
+        return False
+    try:
+        keys = read_mapping(path).keys()
+    except PartonfitError:
+        return False
+    return {"data", "model", "method"} <= keys <= Card.model_fields.keys()

@@ -63,5 +63,5 @@ def _show(run: "Run") -> None:
         x, strongest = max(alphas["gluon_correlation"].items(), key=lambda pair: abs(pair[1]))
         print(f"αs:      {alphas['value']:.5f} ± {alphas['error']:.5f} at {alphas['scale']:g} GeV")
         print(f"         correlated {strongest:+.2f} with the gluon at x = {x} and Q0")
-    print(f"Set:     {next((run.folder / 'lhapdf').iterdir())}")
+    print(f"Set:     {run.set_folder}")
     print(f"Report:  {run.folder / 'report.html'}")

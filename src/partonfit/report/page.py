@@ -12,9 +12,10 @@ import jinja2
 import numpy as np
 
 from partonfit.csvfile import write_csv
-from partonfit.files import atomic
 from partonfit.progress import task
 from partonfit.report.drawing import Draw, FigureFormat, render_all
+from partonfit.runs.layout import FIGURES, REPORT_FILE, TABLES
+from partonfit.runs.written import Written
 
 _ROWS_SHOWN = 400
 
@@ -70,7 +71,17 @@ def write_page(
     figure_format: FigureFormat = "svg",
 ) -> Path:
     """Write `report.html`, `figures/` and `tables/` in `folder`, and return the page's path."""
-    parts = list(_parts(sections))
+    with Written(folder).replacing() as staged:
+        files = _write_parts(staged, list(_parts(sections)), figure_format)
+        page = _page(title, description, sections, files)
+        (staged / REPORT_FILE).write_text(page, encoding="utf-8", errors="replace")
+    return folder / REPORT_FILE
+
+
+def _write_parts(
+    folder: Path, parts: Sequence[Plot | Table], figure_format: FigureFormat
+) -> dict[int, dict[str, str]]:
+    """Write each part's files. Return their names and contents for the page, by the part's id."""
     files: dict[int, dict[str, str]] = {}
     figures = render_all([part.draw for part in parts if isinstance(part, Plot)], figure_format)
     with closing(figures), task("Drawing the report", len(parts)) as advance:
@@ -85,7 +96,12 @@ def write_page(
             encoded = base64.b64encode(path.read_bytes()).decode()
             files[id(part)] = {"name": path.name, "url": f"data:{kind};base64,{encoded}"}
             advance(1)
+    return files
 
+
+def _page(
+    title: str, description: str, sections: Sequence[Section], files: dict[int, dict[str, str]]
+) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("partonfit.report", "."),
         autoescape=True,
@@ -97,15 +113,12 @@ def write_page(
         "file": lambda part: files[id(part)],
         "cell": cell,
     }
-    page = environment.get_template("page.html").render(
+    return environment.get_template("page.html").render(
         title=title,
         description=description,
         sections=[section for section in sections if section.blocks],
         rows_shown=_ROWS_SHOWN,
     )
-    with atomic(folder / "report.html") as staged:
-        staged.write_text(page, encoding="utf-8", errors="replace")
-    return folder / "report.html"
 
 
 def cell(value: Any) -> str:
@@ -129,7 +142,7 @@ def _paths(folder: Path, parts: Sequence[Plot | Table]) -> list[Path]:
     """Give files names that are harmless, and distinct even where case does not count."""
     names: dict[str, str] = {}
     for position, part in enumerate(parts):
-        pattern = "figures/{}.svg" if isinstance(part, Plot) else "tables/{}.csv"
+        pattern = FIGURES + "/{}.svg" if isinstance(part, Plot) else TABLES + "/{}.csv"
         stem = re.sub(r"[^\w-]+", "_", part.name, flags=re.ASCII)[:100]
         name = pattern.format(stem)
         if name.lower() in names:

@@ -35,9 +35,8 @@ def write_report(run: Run, figure_format: FigureFormat = "svg") -> Path:
     headline = [(label, run.summary[key]) for key, label in _HEADLINE.items()]
     if points := run.summary.get("theory_errors"):
         headline.append(("theory covariance, in every t0 χ²", f"{points}-point scale variations"))
-    rest = {k: v for k, v in flattened(run.summary).items() if k not in _HEADLINE}
-    del rest["seconds.total"]  # It counts the drawing of this page.
-    record = list(rest.items())
+    left_out = {*_HEADLINE, "seconds.total"}  # That time counts the drawing of this page.
+    record = [(k, v) for k, v in flattened(run.summary).items() if k not in left_out]
     sections = [
         Section(
             "Summary",

@@ -8,17 +8,19 @@ from pathlib import Path
 
 from partonfit.cards import CARD_FILE, Card, dump_card
 from partonfit.errors import PartonfitError
-from partonfit.files import write_json, write_text
+from partonfit.files import json_text
 from partonfit.machine import serial_blas
 from partonfit.models.base import Model
 from partonfit.runs.executors import LOCAL, Executor
-from partonfit.runs.folder import REPORT_FILE, SUMMARY_FILE, Claim, check_free, claim
+from partonfit.runs.folder import Claim, check_free, check_spares_inputs, claim
 from partonfit.runs.inputs import frozen_likelihood, input_hashes
+from partonfit.runs.layout import REPORT, REPORT_FILE, SAVED, SUMMARY_FILE
 from partonfit.runs.methods import build_model, check_model, solve
 from partonfit.runs.problem import Problem, load_problem
 from partonfit.runs.replicas import Bench, Source, from_workers, missing
 from partonfit.runs.result import Run, load_run
-from partonfit.runs.saving import PRODUCTS, SAVED, save_run
+from partonfit.runs.saving import save_run
+from partonfit.runs.written import Written
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +39,7 @@ def prepare(card: Card, folder: Path) -> Prepared:
     began = time.perf_counter()
     check_free(folder)
     check_model(card)
+    check_spares_inputs(card, folder)
     problem = load_problem(card)
     return Prepared(problem, build_model(problem), input_hashes(problem), began)
 
@@ -49,10 +52,10 @@ def run_fit(
     overwrite: bool,
     executor: Executor = LOCAL,
 ) -> Run:
-    """Fit, or finish what an earlier call began. A finished fit of this card stays as it is."""
+    """Fit, or finish what an earlier call began. Of a finished fit, only damage is mended."""
     fit = prepare(card, folder)
     source = partial(from_workers, executor) if executor.remote else None
-    with claim(folder, fit.hashes, PRODUCTS, overwrite=overwrite) as store:
+    with claim(folder, fit.hashes, overwrite=overwrite) as store:
         return conclude(fit, folder, store, report, source)
 
 
@@ -65,20 +68,20 @@ def conclude(
 ) -> Run:
     """Do what the claimed folder still lacks. Replicas come from `source`, if there is one."""
     run = None if store.replacing else _saved(folder, fit.problem.card)
-    if run and (folder / REPORT_FILE).is_file():
+    if run and (folder / REPORT_FILE).is_file() and store.written.intact(*REPORT):
         return run
     run = run or _fit(fit, folder, store, source)
     report(run)
     seconds = run.summary["seconds"]
     seconds["total"] = max(time.perf_counter() - fit.began, seconds["training"])
-    write_json(folder / SUMMARY_FILE, run.summary)
+    store.written.write_text(SUMMARY_FILE, json_text(run.summary))
     return run
 
 
 def _fit(fit: Prepared, folder: Path, store: Claim, source: Source | None) -> Run:
     card = fit.problem.card
     if not (store.replacing or (folder / SUMMARY_FILE).is_file()):
-        write_text(folder / CARD_FILE, dump_card(card))
+        store.written.write_text(CARD_FILE, dump_card(card))
     with serial_blas():
         bench = Bench(card, fit.model, frozen_likelihood(fit.problem, store))
 
@@ -91,16 +94,30 @@ def _fit(fit: Prepared, folder: Path, store: Claim, source: Source | None) -> Ru
 
 
 def _saved(folder: Path, card: Card) -> Run | None:
-    """Return the folder's run, if it lacks nothing but its report. Its inputs are the card's."""
-    if not (folder / SUMMARY_FILE).is_file():
+    """Return the folder's run, if all but its report is sound. Its inputs are the card's."""
+    try:
+        run = load_run(folder)
+    except PartonfitError:
         return None
-    run = load_run(folder)
-    had, wanted = (getattr(c.method, "n", 0) for c in (run.card, card))
-    if wanted < had:
+    had = run.summary["members"]
+    if (wanted := getattr(card.method, "n", had)) < had:
         raise PartonfitError(
             f"{folder} holds {had} members, more than the {wanted} asked for. Name a new folder "
             "with -o, or replace that run with --overwrite."
         )
-    whole = all((folder / name).exists() for name in SAVED)
-    same = wanted == had and card.description == run.card.description
-    return run if whole and same else None
+    return (
+        run if wanted == had and _sound(run) and card.description == run.card.description else None
+    )
+
+
+def _sound(run: Run) -> bool:
+    """Check a run's files against their hashes or, in a folder without those, by reading them."""
+    written = Written(run.folder)
+    if written.listed() is not None:
+        return written.intact(CARD_FILE, *SAVED)
+    try:
+        for part in ("card", "ensemble", "predictions", "measurements", "constraints"):
+            getattr(run, part)
+    except PartonfitError:
+        return False
+    return True

@@ -1,40 +1,37 @@
 """Working in an output folder: one job at a time, resumable, and never over other work."""
 
+import hashlib
 import os
+import re
+import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from partonfit.cache import Arrays, digest
+from partonfit.cache import digest
+from partonfit.cards import Card
 from partonfit.errors import ClusterError, PartonfitError
-from partonfit.files import load_arrays, read_json, remove, save_arrays, write_json, write_text
+from partonfit.files import SCRATCH, json_text, scratch_beside
+from partonfit.pdfs.search import find_set
+from partonfit.runs.checkpoints import Checkpoints
+from partonfit.runs.layout import (
+    CHECKPOINTS,
+    FAILURE_FILE,
+    INPUTS_FILE,
+    LOCK_FILE,
+    REPORT_FILE,
+    RESULTS,
+    SETS,
+    SUMMARY_FILE,
+)
+from partonfit.runs.unlisted import stored_inputs
+from partonfit.runs.written import Written
 
-INPUTS_FILE = "inputs.json"
-SUMMARY_FILE = "summary.json"
-REPORT_FILE = "report.html"
-CHECKPOINTS = "checkpoints"
-_FAILURE_FILE = "failed.txt"
-_LOCK_FILE = ".lock"
-_NEXT = ".next-"
-
-
-@dataclass
-class Checkpoints:
-    """A `Store` on disk, with one file for each piece."""
-
-    folder: Path
-
-    def get(self, name: str) -> Arrays | None:
-        return load_arrays(self.folder / f"{name}.npz")
-
-    def __setitem__(self, name: str, arrays: Arrays) -> None:
-        save_arrays(self.folder / f"{name}.npz", arrays)
-
-    def names(self) -> list[str]:
-        return sorted(path.stem for path in self.folder.glob("*.npz"))
+_NEXT = re.compile(r"\.next-[0-9a-f]{16}")
+"""The folder of the checkpoints of a job that will replace another."""
 
 
 @dataclass
@@ -42,25 +39,33 @@ class Claim(Checkpoints):
     """A job's checkpoints. While it replaces another job, they lie apart and that one is intact."""
 
     inputs: Mapping[str, str]
-    products: tuple[str, ...]
 
     @property
     def replacing(self) -> bool:
         return self.folder.name != CHECKPOINTS
 
+    @property
+    def written(self) -> Written:
+        """Every file of the job but its checkpoints is written and removed through this."""
+        return Written(self.folder.parent)
+
     def settle(self) -> None:
-        """Remove the job that this one replaces, if any. Call it before writing a product.
+        """Remove the job that this one replaces, if any. Call it before writing a result.
 
         After an interruption at any step, the same job finds its checkpoints and no other does.
         """
-        if self.replacing:
-            root = self.folder.parent
-            for name in (SUMMARY_FILE, *self.products, CHECKPOINTS, _FAILURE_FILE):
-                remove(root / name)
-            write_json(root / INPUTS_FILE, self.inputs)
-            if self.folder.exists():
-                self.folder.rename(root / CHECKPOINTS)
-            self.folder = root / CHECKPOINTS
+        if not self.replacing:
+            return
+        kept = Checkpoints(self.folder.with_name(CHECKPOINTS))
+        self.written.discard(*RESULTS, FAILURE_FILE)
+        kept.clear()
+        self.written.write_text(INPUTS_FILE, json_text(self.inputs))
+        if self.folder.exists():
+            # They are copied, since the user's files may remain among the old checkpoints.
+            shutil.copytree(self.folder, kept.folder, dirs_exist_ok=True)
+            with scratch_beside(self.folder) as doomed:
+                self.folder.rename(doomed / CHECKPOINTS)
+        self.folder = kept.folder
 
 
 def differences(old: Mapping[str, str], new: Mapping[str, str]) -> str:
@@ -69,25 +74,43 @@ def differences(old: Mapping[str, str], new: Mapping[str, str]) -> str:
 
 
 def check_free(folder: Path) -> None:
-    """Refuse a path that cannot be written, or that holds anything but our own work."""
+    """Refuse a path that cannot be written, or a folder that is neither empty nor a job's."""
     nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
     if not nearest.is_dir():
         raise PartonfitError(f"{nearest} is a file. Name a folder with -o.")
     if not os.access(nearest, os.W_OK | os.X_OK):
         raise PartonfitError(f"{nearest} is not writable. Name another folder with -o.")
-    others = [p for p in folder.glob("*") if not p.name.startswith((_LOCK_FILE, ".partial-"))]
-    if others and not (folder / INPUTS_FILE).is_file():
+    others = [p for p in folder.glob("*") if p.name != LOCK_FILE and not SCRATCH.fullmatch(p.name)]
+    if others and not (Written(folder).listed() or stored_inputs(folder)):
         raise PartonfitError(f"{folder} holds other files than a run's. Name a new folder with -o.")
 
 
+def check_spares_inputs(card: Card, folder: Path) -> None:
+    """Refuse a card that reads the very set which a job in `folder` would replace."""
+    own = {path.resolve() for path in Written(folder).files(SETS)}
+    named = {
+        "t0": card.t0,
+        "model.pdf": getattr(card.model, "pdf", None),
+        "theory_errors.pdf": getattr(card.theory_errors, "pdf", None),
+        "closure.truth": getattr(card.closure, "truth", None),
+    }
+    for key, source in named.items():
+        if own and isinstance(source, str) and find_set(source)[0].resolve() in own:
+            raise PartonfitError(
+                f"The card's {key} is the set in {folder}, which this job would replace. Name a "
+                "new folder with -o."
+            )
+
+
 @contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    lock = FileLock(folder / _LOCK_FILE)
+def locked(folder: Path) -> Iterator[None]:
+    """Keep every other job out of `folder`."""
+    lock = FileLock(folder / LOCK_FILE)
     try:
         lock.acquire(timeout=0)
     except Timeout as error:
         raise PartonfitError(
-            f"Another run is using {folder}. Name a new folder with -o."
+            f"Another run is using {folder}. Wait for it, or name a new folder with -o."
         ) from error
     try:
         yield
@@ -96,39 +119,41 @@ def _locked(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def claim(
-    folder: Path, inputs: Mapping[str, str], products: tuple[str, ...], *, overwrite: bool
-) -> Iterator[Claim]:
+def claim(folder: Path, inputs: Mapping[str, str], *, overwrite: bool) -> Iterator[Claim]:
     """Lock `folder` for the job whose `inputs` have these hashes, and yield its checkpoints.
 
     Work from other inputs is refused, unless it ended in a fault of its card. With `overwrite` it
-    is replaced, as is a finished job, but its checkpoints and `products` stay until `settle`.
+    is replaced, as is a finished job, but its checkpoints and results stay until `settle`.
     """
     check_free(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    with _locked(folder):
-        store = Claim(_workplace(folder, inputs, overwrite), inputs, products)
-        for pattern in (".partial-*", "*/.partial-*", f"{_NEXT}*"):
-            for path in {*folder.glob(pattern)} - {store.folder}:
-                remove(path)
+    with locked(folder):
+        store = Claim(_workplace(folder, inputs, overwrite), inputs)
+        for path in [*folder.glob(".*/"), *folder.glob("*/.*/")]:
+            if path != store.folder and (
+                SCRATCH.fullmatch(path.name) or _NEXT.fullmatch(path.name)
+            ):
+                shutil.rmtree(path, ignore_errors=True)
         if not store.replacing:
-            remove(folder / _FAILURE_FILE)
-        if not (folder / INPUTS_FILE).is_file():
-            write_json(folder / INPUTS_FILE, inputs)
+            if store.written.files(FAILURE_FILE):
+                store.written.discard(FAILURE_FILE)
+            if stored_inputs(folder) is None:
+                store.written.write_text(INPUTS_FILE, json_text(inputs))
         try:
             yield store
         except PartonfitError as error:
             spared = store.replacing or (folder / SUMMARY_FILE).exists()
             if not (spared or isinstance(error, ClusterError)):
-                write_text(folder / _FAILURE_FILE, f"{error}\n")
+                with suppress(PartonfitError):  # The user has a file of that name.
+                    store.written.write_text(FAILURE_FILE, f"{error}\n")
             raise
 
 
 def _workplace(folder: Path, inputs: Mapping[str, str], overwrite: bool) -> Path:
     """Return the folder for a job's checkpoints."""
-    record, apart = folder / INPUTS_FILE, folder / f"{_NEXT}{digest(inputs)[:16]}"
-    if record.is_file() and (changed := differences(read_json(record), inputs)):
-        if overwrite or (folder / _FAILURE_FILE).is_file():
+    apart = folder / f".next-{digest(inputs)[:16]}"
+    if changed := _changed(folder, inputs):
+        if overwrite or Written(folder).files(FAILURE_FILE):
             return apart
         raise PartonfitError(
             f"{folder} holds a run from other inputs ({changed}). Name a new folder with -o, "
@@ -136,3 +161,13 @@ def _workplace(folder: Path, inputs: Mapping[str, str], overwrite: bool) -> Path
         )
     finished = all((folder / name).is_file() for name in (SUMMARY_FILE, REPORT_FILE))
     return apart if (overwrite if finished else apart.is_dir()) else folder / CHECKPOINTS
+
+
+def _changed(folder: Path, inputs: Mapping[str, str]) -> str:
+    """Say how the inputs of the job in `folder` differ from these, if there is one."""
+    if (stored := stored_inputs(folder)) is not None:
+        return differences(stored, inputs)
+    # The list of our files still knows the hash of a record that is lost or damaged.
+    hashes = Written(folder).hashes()
+    same = hashes.get(INPUTS_FILE) == hashlib.sha256(json_text(inputs).encode()).hexdigest()
+    return "" if same or not hashes else f"its {INPUTS_FILE} is lost or damaged"

@@ -11,15 +11,16 @@ import numpy as np
 
 from partonfit.cards import CARD_FILE, Card, dump_card, load_card
 from partonfit.errors import PartonfitError
-from partonfit.files import read_json, write_text
 from partonfit.inference.outcome import Store
 from partonfit.machine import serial_blas
+from partonfit.runs.checkpoints import Checkpoints
 from partonfit.runs.fitting import conclude, prepare
-from partonfit.runs.folder import CHECKPOINTS, INPUTS_FILE, Checkpoints, claim, differences
+from partonfit.runs.folder import claim, differences
 from partonfit.runs.inputs import frozen_likelihood
+from partonfit.runs.layout import CHECKPOINTS
 from partonfit.runs.replicas import Bench, missing, require_replicas
 from partonfit.runs.result import Run
-from partonfit.runs.saving import PRODUCTS
+from partonfit.runs.unlisted import stored_inputs
 
 MAX_NUMBER = 99_999
 _RANGE = "replicas"
@@ -63,14 +64,14 @@ def run_part(card: Card, numbers: range, folder: Path, *, overwrite: bool) -> Pa
     require_replicas(card, "--replicas")
     fit = prepare(card, folder)
     inputs = fit.hashes | {_RANGE: span(numbers)}
-    with claim(folder, inputs, PRODUCTS, overwrite=overwrite) as store, serial_blas():
+    with claim(folder, inputs, overwrite=overwrite) as store, serial_blas():
         if not store.replacing:
-            write_text(folder / CARD_FILE, dump_card(card))
+            store.written.write_text(CARD_FILE, dump_card(card))
         likelihood = frozen_likelihood(fit.problem, store)
         if wanted := missing(numbers, store):
             Bench(card, fit.model, likelihood).fit(wanted, store)
         store.settle()
-        write_text(folder / CARD_FILE, dump_card(card))
+        store.written.write_text(CARD_FILE, dump_card(card))
     return Part(folder, numbers)
 
 
@@ -80,7 +81,7 @@ def _open_parts(folders: Sequence[Path]) -> tuple[list[Part], dict[str, str]]:
         raise PartonfitError("Name the parts to merge.")
     parts, records = [], []
     for folder in folders:
-        record = read_json(folder / INPUTS_FILE) if (folder / INPUTS_FILE).is_file() else {}
+        record = stored_inputs(folder) or {}
         if _RANGE not in record:
             raise PartonfitError(f"{folder} is not a part. `partonfit fit --replicas` makes one.")
         parts.append(part := Part(folder, replica_range(record.pop(_RANGE))))
@@ -163,7 +164,7 @@ def run_merge(
     def refuse(bench: Bench, store: Store, numbers: Sequence[int]) -> None:
         raise _shortfall(parts, numbers, getattr(bench.card.method, "n", 0))
 
-    with claim(folder, fit.hashes, PRODUCTS, overwrite=overwrite) as store:
+    with claim(folder, fit.hashes, overwrite=overwrite) as store:
         for part in parts:
             _adopt(part, store)
         return conclude(fit, folder, store, report, refuse)

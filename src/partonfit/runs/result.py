@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -11,17 +12,21 @@ from partonfit.cache import Arrays
 from partonfit.cards import CARD_FILE, Card, stored_card
 from partonfit.data import Measurement
 from partonfit.errors import PartonfitError
-from partonfit.files import load_arrays, read_json
+from partonfit.files import Entries, damaged, load_arrays, read_json
 from partonfit.inference.likelihood import Likelihood
 from partonfit.pdfs.ensemble import Ensemble
 from partonfit.pdfs.lhapdf import load_set
 from partonfit.runs.archive import unpack_measurements
-from partonfit.runs.folder import SUMMARY_FILE
+from partonfit.runs.layout import ARRAYS_FILE, CONSTRAINTS_FILE, DATA_FILE, SETS, SUMMARY_FILE
+from partonfit.runs.written import Written
 
 FORMAT = 1
-ARRAYS_FILE = "fit.npz"
-DATA_FILE = "data.npz"
-CONSTRAINTS_FILE = "constraints.npz"
+_SUMMARY_TYPES: dict[str, type] = {
+    **dict.fromkeys(("model", "method", "theory", "t0"), str),
+    **dict.fromkeys(("ndata", "members"), int),
+    **dict.fromkeys(("chi2_per_point", "t0_chi2_per_point"), Real),
+    "seconds": dict,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +45,18 @@ class Run:
         return stored_card(self.folder / CARD_FILE)
 
     @cached_property
+    def set_folder(self) -> Path:
+        """The folder of the run's LHAPDF set, beside which the user may keep others."""
+        if not (files := Written(self.folder).files(SETS)):
+            raise PartonfitError(f"{self.folder} has lost its set.")
+        return files[0].parent
+
+    @cached_property
     def ensemble(self) -> Ensemble:
-        return load_set(self.folder)
+        try:
+            return load_set(self.set_folder)
+        except PartonfitError as error:
+            raise PartonfitError(f"{error} The fit's own command restores its set.") from error
 
     @cached_property
     def arrays(self) -> Arrays:
@@ -75,7 +90,7 @@ class Run:
             raise PartonfitError(
                 f"{self.folder / name} is missing or damaged. Run the fit's command again."
             )
-        return arrays
+        return Entries(self.folder / name, arrays)
 
 
 def load_run(folder: str | Path) -> Run:
@@ -84,8 +99,11 @@ def load_run(folder: str | Path) -> Run:
     if not (folder / SUMMARY_FILE).is_file():
         raise PartonfitError(f"{folder} is not a finished run: it has no {SUMMARY_FILE}.")
     summary = read_json(folder / SUMMARY_FILE)
-    if summary.get("format") != FORMAT:
-        raise PartonfitError(f"{folder} has the format {summary.get('format')}. Upgrade partonfit.")
+    if summary["format"] not in range(1, FORMAT + 1):
+        raise PartonfitError(f"{folder} has the format {summary['format']}. Upgrade partonfit.")
     if study := summary.get("study"):
         raise PartonfitError(f"{folder} holds a {study} study. Name the folder of a fit.")
+    for key, kind in _SUMMARY_TYPES.items():
+        if not isinstance(summary[key], kind):
+            raise PartonfitError(damaged(folder / SUMMARY_FILE, f"{key} is {summary[key]!r}"))
     return Run(folder, summary)

@@ -7,23 +7,21 @@ import numpy as np
 
 from partonfit.cards import CARD_FILE, dump_card
 from partonfit.data.covariances import pivoted_root
-from partonfit.files import remove, save_arrays, write_json, write_text
+from partonfit.files import save_arrays, write_json, write_text
 from partonfit.inference.likelihood import Likelihood, distinct_nodes, predict, read_from
 from partonfit.inference.outcome import Outcome
 from partonfit.machine import serial_blas
 from partonfit.pdfs.export import export
 from partonfit.pdfs.writing import write_set
 from partonfit.qcd.xgrid import EXPORT_GRID
-from partonfit.runs import result
+from partonfit.runs import layout
 from partonfit.runs.alphas import alphas_summary
 from partonfit.runs.archive import pack_measurements
-from partonfit.runs.folder import REPORT_FILE, SUMMARY_FILE, Claim
+from partonfit.runs.folder import Claim
 from partonfit.runs.problem import Problem
-from partonfit.runs.result import Run, load_run
+from partonfit.runs.result import FORMAT, Run, load_run
 
 _PACKAGES = ("partonfit", "jax", "numpy", "scipy", "nnpdf-data", "eko", "yadism", "pineappl")
-SAVED = (SUMMARY_FILE, result.ARRAYS_FILE, result.DATA_FILE, result.CONSTRAINTS_FILE, "lhapdf")
-PRODUCTS = (*SAVED, REPORT_FILE, "tables", "figures")
 
 
 def versions() -> dict[str, str]:
@@ -68,7 +66,7 @@ def save_run(
     first = None if alphas is None else alphas[:1]
     central = predict(likelihood.tables, lambda nodes: xf_at(nodes)[:1], first)[0]
     summary = {
-        "format": result.FORMAT,
+        "format": FORMAT,
         "description": card.description,
         "model": card.model.kind,
         "method": card.method.kind,
@@ -86,19 +84,17 @@ def save_run(
         "versions": versions(),
         "hashes": hashes,
     }
-    store.settle()
     present = {key: value for key, value in arrays.items() if value is not None} | outcome.arrays
     if card.alphas_range:
         summary["alphas"] = alphas_summary(present, outcome.rule, card.alphas_range, settings)
-    for stale in (SUMMARY_FILE, REPORT_FILE):
-        remove(folder / stale)
-    write_text(folder / CARD_FILE, dump_card(card))
-    save_arrays(folder / result.ARRAYS_FILE, present)
-    save_arrays(folder / result.DATA_FILE, pack_measurements(likelihood.measurements))
-    save_arrays(folder / result.CONSTRAINTS_FILE, pack_measurements(problem.constrained))
-    remove(folder / "lhapdf")
-    write_set(ensemble, folder / "lhapdf" / name)
-    write_json(folder / SUMMARY_FILE, summary)
+    with store.written.replacing(*layout.RESULTS) as staged:
+        write_text(staged / CARD_FILE, dump_card(card))
+        save_arrays(staged / layout.ARRAYS_FILE, present)
+        save_arrays(staged / layout.DATA_FILE, pack_measurements(likelihood.measurements))
+        save_arrays(staged / layout.CONSTRAINTS_FILE, pack_measurements(problem.constrained))
+        write_set(ensemble, staged / layout.SETS / name)
+        write_json(staged / layout.SUMMARY_FILE, summary)
+        store.settle()
     run = load_run(folder)
     vars(run).update(ensemble=ensemble, card=card)
     return run

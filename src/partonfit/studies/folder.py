@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from partonfit.cards import CARD_FILE, Card, dump_card
-from partonfit.files import remove, write_json, write_text
-from partonfit.runs.folder import REPORT_FILE, SUMMARY_FILE, Claim, claim
+from partonfit.files import json_text
+from partonfit.runs.folder import Claim, check_spares_inputs, claim
+from partonfit.runs.layout import BEST_FILE, RESULTS, SUMMARY_FILE
 from partonfit.runs.result import FORMAT
-from partonfit.runs.saving import PRODUCTS, versions
+from partonfit.runs.saving import versions
 
-BEST_FILE = "best.yaml"
-_RESULTS = (SUMMARY_FILE, REPORT_FILE, BEST_FILE, "tables", "figures")
+__all__ = ["BEST_FILE", "Work", "study_folder"]
 
 
 @dataclass(frozen=True)
@@ -31,15 +31,18 @@ class Work:
     def clear(self) -> None:
         """Remove the results of an earlier call, once the new ones are known."""
         self.store.settle()
-        for name in _RESULTS:
-            remove(self.folder / name)
-        write_text(self.folder / CARD_FILE, dump_card(self.card))
+        self.store.written.discard(*RESULTS)
+        self.write(CARD_FILE, dump_card(self.card))
+
+    def write(self, name: str, text: str) -> None:
+        """Write a file of the study."""
+        self.store.written.write_text(name, text)
 
     def finish(self, summary: dict[str, Any]) -> None:
         """Complete the summary, and write it."""
         seconds = {"total": time.perf_counter() - self.began}
         summary.update(format=FORMAT, seconds=seconds, versions=versions(), hashes=self.hashes)
-        write_json(self.folder / SUMMARY_FILE, _without_nan(summary))
+        self.write(SUMMARY_FILE, json_text(_without_nan(summary)))
 
 
 def _without_nan(value: Any) -> Any:
@@ -56,7 +59,8 @@ def study_folder(
     folder: Path, card: Card, hashes: Mapping[str, str], began: float, *, overwrite: bool
 ) -> Iterator[Work]:
     """Claim `folder` for the study whose inputs have these `hashes`."""
-    with claim(folder, hashes, (*PRODUCTS, BEST_FILE), overwrite=overwrite) as store:
+    check_spares_inputs(card, folder)
+    with claim(folder, hashes, overwrite=overwrite) as store:
         if not (store.replacing or (folder / SUMMARY_FILE).is_file()):
-            write_text(folder / CARD_FILE, dump_card(card))
+            store.written.write_text(CARD_FILE, dump_card(card))
         yield Work(folder, card, store, hashes, began)
