@@ -24,7 +24,7 @@ class Powers:
 """
 
 
-def inject_veto(patch, numbers=(3, 17)):
+def inject_veto(patch, numbers=(7, 17)):
     """Have the numbered replicas vetoed, however well they were trained."""
     judge = Judge.__call__
 

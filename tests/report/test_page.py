@@ -61,7 +61,12 @@ def page(tmp_path_factory):
 def test_users_text_stays_text_in_figures_and_tables(page):
     figures = sorted(page.parent.glob("figures/*.svg"))
     assert len(figures) == len(list(page.parent.glob("figures/*.pdf"))) == 7
-    assert {path.name for path in page.parent.iterdir()} == {"figures", "tables", "report.html"}
+    assert {path.name for path in page.parent.iterdir()} == {
+        "figures",
+        "tables",
+        "report.html",
+        "written.json",
+    }
     for path in figures:
         texts = [node.text or "" for node in ElementTree.parse(path).iterfind(".//{*}text")]
         assert any(text.startswith("=1.23456+$\\bad{$</text><") for text in texts), path.name

@@ -208,7 +208,7 @@ def test_overwrite_spares_the_old_run_until_the_new_one_is_fitted(network, finis
 
 @pytest.mark.parametrize("step", range(9))
 def test_a_replacement_cut_short_keeps_its_work_and_mixes_none(step, tmp_path, monkeypatch):
-    old, new, steps = ({"card": k * 64, "version": "1"} for k in "ab")
+    old, new = ({"card": k * 64, "version": "1"} for k in "ab")
     steps = iter(range(99))
     with claim(tmp_path, old, overwrite=False) as store:
         store["a"] = store["b"] = {"value": np.array("old")}

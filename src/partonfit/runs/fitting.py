@@ -67,7 +67,7 @@ def conclude(
     source: Source | None,
 ) -> Run:
     """Do what the claimed folder still lacks. Replicas come from `source`, if there is one."""
-    run = None if store.replacing else _saved(folder, fit.problem.card)
+    run = None if store.replacing else _saved(folder, fit.problem.card, store.overwrite)
     if run and (folder / REPORT_FILE).is_file() and store.written.intact(*REPORT):
         return run
     run = run or _fit(fit, folder, store, source)
@@ -93,14 +93,14 @@ def _fit(fit: Prepared, folder: Path, store: Claim, source: Source | None) -> Ru
     return save_run(folder, store, fit.problem, bench.likelihood, outcome, fit.hashes)
 
 
-def _saved(folder: Path, card: Card) -> Run | None:
+def _saved(folder: Path, card: Card, overwrite: bool) -> Run | None:
     """Return the folder's run, if all but its report is sound. Its inputs are the card's."""
     try:
         run = load_run(folder)
     except PartonfitError:
         return None
     had = run.summary["members"]
-    if (wanted := getattr(card.method, "n", had)) < had:
+    if (wanted := getattr(card.method, "n", had)) < had and not overwrite:
         raise PartonfitError(
             f"{folder} holds {had} members, more than the {wanted} asked for. Name a new folder "
             "with -o, or replace that run with --overwrite."

@@ -24,6 +24,7 @@ from partonfit.runs.layout import (
     LOCK_FILE,
     REPORT_FILE,
     RESULTS,
+    SAVED,
     SETS,
     SUMMARY_FILE,
 )
@@ -39,6 +40,7 @@ class Claim(Checkpoints):
     """A job's checkpoints. While it replaces another job, they lie apart and that one is intact."""
 
     inputs: Mapping[str, str]
+    overwrite: bool
 
     @property
     def replacing(self) -> bool:
@@ -128,7 +130,7 @@ def claim(folder: Path, inputs: Mapping[str, str], *, overwrite: bool) -> Iterat
     check_free(folder)
     folder.mkdir(parents=True, exist_ok=True)
     with locked(folder):
-        store = Claim(_workplace(folder, inputs, overwrite), inputs)
+        store = Claim(_workplace(folder, inputs, overwrite), inputs, overwrite)
         for path in [*folder.glob(".*/"), *folder.glob("*/.*/")]:
             if path != store.folder and (
                 SCRATCH.fullmatch(path.name) or _NEXT.fullmatch(path.name)
@@ -159,7 +161,8 @@ def _workplace(folder: Path, inputs: Mapping[str, str], overwrite: bool) -> Path
             f"{folder} holds a run from other inputs ({changed}). Name a new folder with -o, "
             "or replace that run with --overwrite."
         )
-    finished = all((folder / name).is_file() for name in (SUMMARY_FILE, REPORT_FILE))
+    needed = [folder / SUMMARY_FILE, folder / REPORT_FILE, *Written(folder).files(*SAVED)]
+    finished = all(path.is_file() for path in needed)
     return apart if (overwrite if finished else apart.is_dir()) else folder / CHECKPOINTS
 
 
