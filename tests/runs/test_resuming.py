@@ -7,6 +7,7 @@ import resource
 import shutil
 import signal
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -221,7 +222,8 @@ def test_a_replacement_cut_short_keeps_its_work_and_mixes_none(step, tmp_path, m
         monkeypatch.context() as patch,
     ):
         store["a"] = {"value": np.array("new")}
-        for owner, name in ((os, "unlink"), (written, "write_json"), (os, "rename")):
+        moves = (shutil, "move"), (shutil, "copytree"), (Path, "rename")
+        for owner, name in ((Path, "unlink"), (written, "write_json"), *moves):
             patch.setattr(owner, name, failing(getattr(owner, name)))
         with pytest.raises(OSError, match="broken"):
             store.settle()
