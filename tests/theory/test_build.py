@@ -220,7 +220,8 @@ def test_a_cards_grids_are_built_once_for_each_content_and_theory(grids, cache, 
         return predict(grid_tables(grids, settings, datasets)[0][0])
 
     plain = first(dataset("A"))
-    np.testing.assert_allclose(first(dataset("A", cfac=("QCD",)), dataset("B")), plain * [1.1, 1.2])
+    (grids.parent / "cfactor/CF_QCD_A.dat").rename(grids.parent / "cfactor/CF_EWK_A.dat")
+    np.testing.assert_allclose(first(dataset("A", cfac=("EWK",)), dataset("B")), plain * [1.1, 1.2])
     assert built == [f"A{SUFFIX}", f"B{SUFFIX}"]
     assert np.all(first(dataset("A"), settings=TheorySettings(order="LO")) != plain)
     write_grid(grids / f"A{SUFFIX}", (2212, -2212), seed=1)
@@ -244,6 +245,20 @@ def test_a_lower_order_is_flagged_unless_a_cfactor_supplies_it(grids):
     with pytest.warns(PartonfitWarning, match="A stop at LO"):
         grid_tables(grids, SETTINGS, [dataset()])
     grid_tables(grids, SETTINGS, [dataset(cfac=("QCD",))])
+
+
+def test_a_cfactor_beyond_the_theorys_order_is_flagged(grids):
+    with pytest.warns(PartonfitWarning, match="adds a further order"):
+        grid_tables(grids, SETTINGS, [dataset(cfac=("QCD",))])
+
+
+@pytest.mark.parametrize("name", ["plots/a.png", "fastkernel/old/a.txt", "written.json"])
+def test_a_users_folder_is_not_taken_for_a_theory(grids, tmp_path, name):
+    (file := tmp_path / "mine" / name).parent.mkdir(parents=True)
+    file.write_text("{}")
+    with pytest.raises(PartonfitError, match="would be lost"):
+        build_folder(grids, SETTINGS, tmp_path / "mine", overwrite=True)
+    assert file.read_text() == "{}"
 
 
 def test_real_grids_are_flagged_for_bin_order_masses_and_units(reference):

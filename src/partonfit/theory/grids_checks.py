@@ -63,10 +63,16 @@ def check_grids(
             require_recorded(name, _record(summaries[name]), settings, corrections=False)
         else:
             check_parameters(measurement, name, summaries[name], settings, only_source=only_source)
-    if not constraint and "QCD" not in measurement.cfac:
-        filled = [summaries[name] for name in recipe.tables if summaries[name]["filled"].any()]
-        lowest = min((int(grid["pto"]) for grid in filled), default=settings.pto)
-        check_order(measurement, lowest, settings, "`cfac: [QCD]`")
+    orders = [int(grid["pto"]) for grid in summaries.values() if grid["filled"].any()]
+    if constraint or not orders:
+        return
+    if "QCD" not in measurement.cfac:
+        check_order(measurement, min(orders), settings, "`cfac: [QCD]`")
+    elif min(orders) >= settings.pto:
+        warn(
+            f"The grids of {measurement.name} reach the theory's order, {settings.order}, so its "
+            "C-factor QCD adds a further order or counts one twice. Remove QCD from its cfac."
+        )
 
 
 def _record(summary: Arrays) -> dict[str, Any]:

@@ -16,7 +16,11 @@ SIGNATURE = "partonfit_version"
 
 
 def _files(folder: Path) -> list[str]:
-    paths = (path for path in folder.rglob("*") if path.is_symlink() or not path.is_dir())
+    """Name the files of the two subfolders, and whatever else lies beside those."""
+    inner = [folder / name for name in ("fastkernel", "cfactor")]
+    inner = [path for path in inner if path.is_dir() and not path.is_symlink()]
+    paths = [path for path in folder.glob("*") if path not in inner]
+    paths += (p for each in inner for p in each.rglob("*") if p.is_symlink() or not p.is_dir())
     return sorted(path.relative_to(folder).as_posix() for path in paths)
 
 
@@ -29,7 +33,7 @@ def _is_signed(table: Path) -> bool:
 
 def _ours(folder: Path) -> set[str]:
     """Name the files that are still as we wrote them."""
-    plain = {name for name in _files(folder) if not (folder / name).is_symlink()}
+    plain = {n for n in _files(folder) if (folder / n).is_file() and not (folder / n).is_symlink()}
     if RECORD_FILE not in plain:  # Only the tables can then tell, and the card goes with them.
         tables = {n for n in plain if n.startswith("fastkernel/") and _is_signed(folder / n)}
         return tables | {CARD_FILE} if tables else tables
