@@ -8,12 +8,13 @@ import pytest
 from partonfit.cards import dump_card, load_card
 from partonfit.cli import main
 from partonfit.csvfile import write_csv
-from partonfit.data import load_measurement
+from partonfit.data import load_data, load_measurement
 from partonfit.data.names import package_folder
-from partonfit.errors import PartonfitError
+from partonfit.errors import PartonfitError, PartonfitWarning
 from partonfit.pdfs.lhapdf import load_set
 from partonfit.runs.datacheck import check_data
 from partonfit.runs.problem import load_problem
+from partonfit.statistics.scale_variations import scale_modes, variations
 
 SET = "NNPDF40_nnlo_as_01180"
 BCDMS = "BCDMS_NC_NOTFIXED_P_EM-F2"
@@ -51,7 +52,8 @@ def test_a_table_with_an_observable_or_a_grid_matches_the_theory_folder(referenc
         LHCB,
     ]
     card = load_card({"data": data, "theory": {"id": 40000000}, "cuts": {"q2min": 1000}})
-    measurements, (a, hera, b, lhcb) = predictions(card)
+    with pytest.warns(PartonfitWarning, match="grids of B stop at NLO"):
+        measurements, (a, hera, b, lhcb) = predictions(card)
     assert (measurements[0].process_type, measurements[0].ndata < 39) == ("DIS_CC", True)
     np.testing.assert_allclose(a, hera, rtol=0.01)
     np.testing.assert_allclose(b, 2 * lhcb, rtol=1e-3)
@@ -107,6 +109,35 @@ def test_the_check_reports_each_dataset_of_a_card(tmp_path):
     for check in own:
         assert tables[check.name][2] in check.problems[0]
     assert "only DIS" in lhcb.problems[0]
+
+
+def test_each_table_is_a_process_of_its_own_unless_it_names_one(tmp_path):
+    (path := tmp_path / "a.csv").write_text("pT,value,stat\n50,1,0.1")
+    entries = {"TOPS": {}, "JETS13": {}, "MORE_TOPS": {"process": "top"}}
+    data = [{"dataset": name, "path": path, "grid": path} | keys for name, keys in entries.items()]
+    measurements = load_data(load_card({"data": [*data, "CMS_TTBAR_7TEV_TOT_X-SEC"]}).data)
+    # Only the renormalisation scale moves the predictions, by ±1.
+    shifts = np.outer([np.log2(xir) for _, xir in variations(9)], np.ones(4))
+    modes = scale_modes(shifts, measurements)
+    shared = modes @ modes.T != 0
+    assert shared.tolist() == [[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 1, 1], [0, 0, 1, 1]]
+
+
+def test_the_check_refuses_a_cut_that_a_fit_would_refuse():
+    with pytest.raises(PartonfitError, match="unknown process DIS_C"):
+        check_data({"data": [HERA], "cuts": {"rules": [{"process_type": "DIS_C", "rule": "x>0"}]}})
+
+
+def test_the_check_takes_many_uncorrelated_points(tmp_path):
+    write_csv(tmp_path / "a.csv", ["value", "stat"], [(i, 1) for i in range(30_000)])
+    (check,) = check_data(tmp_path / "a.csv")
+    assert check.problems == () and check.summary.startswith("30000 of 30000")
+
+
+def test_the_check_names_a_hepdata_folder(tmp_path):
+    (tmp_path / "submission.yaml").write_text("comment: F2")
+    with pytest.raises(PartonfitError, match="is a HEPData record"):
+        check_data(tmp_path)
 
 
 def test_the_check_notices_wrong_units_and_unshared_sources(tmp_path):

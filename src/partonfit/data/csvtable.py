@@ -1,124 +1,71 @@
 """Read a dataset from a CSV table. docs/data.md describes the columns."""
 
 import csv
-import re
 from collections import Counter
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from partonfit.data.measurement import MAX_POINTS, UNCORRELATED, WITHIN_DATASET, Measurement
-from partonfit.errors import PartonfitError, suggestion
+from partonfit.data.csvcolumns import Column, column, is_note
+from partonfit.data.csvrows import NUMBER, Sheet, read_sheet
+from partonfit.data.measurement import MAX_POINTS, Measurement, unphysical_point
+from partonfit.errors import PartonfitError
 
 MAX_BYTES = 50_000_000
-_KINEMATICS = {name.lower(): name for name in ("x", "Q2", "y", "sqrts", "eta", "pT", "m")}
-_PLAIN = ("value", "stat", *_KINEMATICS.values())
-_NAMED = ("uncorr", "corr", "shared", "kin")
-_HEADING = re.compile(
-    r"(?P<role>[^\W_]+)(?:[\s_:]+(?P<name>[^%]+?))??(?:\s*(?P<percent>%)|\s+(?P<mult>mult))?", re.I
-)
-_NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[-+]?[0-9]{1,2})?", re.I)
-_COLUMNS = (
-    f"A column is one of {', '.join(_PLAIN)}, or {', '.join(_NAMED)} followed by a name. "
-    "An uncertainty in percent ends in %. A column headed `note` is skipped."
-)
-
-_Row = tuple[int, list[str]]
-"""A line number and the cells there."""
+_MAX_NUMBER = 1e70  # Its variance stays finite, even as a percentage of another.
+_AS_PYTHON = str.maketrans("−,dD", "-.ee")
 
 
-@dataclass(frozen=True)
-class _Column:
-    role: str
-    name: str
-    percent: bool
-    multiplicative: bool
-
-
-def _rows(path: Path) -> tuple[str, list[_Row]]:
-    """Return the separator, and the filled rows from the header on."""
-    if path.stat().st_size > MAX_BYTES:
-        raise PartonfitError(f"it exceeds the limit of {MAX_BYTES // 10**6} MB.")
-    # A comment has a space after its #, unlike a spreadsheet's #N/A.
-    lines = re.sub(r"(?m)^#( .*)?$", "", path.read_text("utf-8-sig")).split("\n")
-    for start, line in enumerate(lines):
-        for separator in ",;\t":
-            cells = [cell.strip(' "%').lower() for cell in line.split(separator)]
-            if len(cells) > 1 and {"value", "stat"} & set(cells):
-                reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
-                rows = [(start + reader.line_num, [c.strip() for c in row]) for row in reader]
-                return separator, [row for row in rows if any(row[1])]
-    raise PartonfitError(
-        "no line is a header such as x,Q2,value,stat, divided by commas, semicolons or tabs. "
-        f"{_COLUMNS}"
-    )
-
-
-def _is_note(heading: str) -> bool:
-    return heading.lower().startswith("note")
-
-
-def _column(heading: str) -> _Column:
-    parts = _HEADING.fullmatch(heading)
-    role, name = (parts["role"].lower(), parts["name"] or "") if parts else (heading, "")
-    if parts and role in (_NAMED if name else (*_KINEMATICS, "value", "stat", "uncorr", "corr")):
-        percent, marked = bool(parts["percent"]), bool(parts["percent"] or parts["mult"])
-        if role == "shared" and name.upper() in UNCORRELATED + WITHIN_DATASET:
-            raise PartonfitError(f"the column {heading!r} needs a name other than {name}.")
-        if not marked or role in ("uncorr", "corr", "shared") or (role == "stat" and percent):
-            if role in _KINEMATICS:
-                role, name = "kin", _KINEMATICS[role]
-            return _Column(role, name, percent, marked)
-    raise PartonfitError(
-        f"cannot tell what the column {heading!r} is.{suggestion(role, _PLAIN + _NAMED)} {_COLUMNS}"
-    )
-
-
-def _numbers(header: list[str], rows: list[_Row], separator: str) -> np.ndarray:
-    """Return [point, named column]. A file uses decimal points or decimal commas throughout."""
-    values = []
+def _numbers(sheet: Sheet, columns: dict[str, Column]) -> np.ndarray:
+    """Return [point, column]. A file uses decimal points or decimal commas throughout."""
+    header, values = sheet.header, []
     marks: dict[str, str] = {}
-    for line, cells in rows:
+    for line, cells in sheet.rows:
         if any(cells[len(header) :]):
             raise PartonfitError(
                 f"line {line} has more cells than the header. With decimal commas, divide the "
                 "cells by semicolons."
             )
         for heading, cell in zip(header, cells + [""] * len(header), strict=False):
-            if _is_note(heading) or not (heading or cell):
+            if is_note(heading) or not (heading or cell):
                 continue
-            text = cell.replace("−", "-")
-            text = text.removesuffix("%").rstrip() if heading.endswith("%") else text
-            where = f"line {line}, column {heading!r}: {cell!r}"
+            where = f"line {line}, column {heading!r}: {cell[:50]!r}"
             if not heading:
                 raise PartonfitError(f"{where} stands under no heading.")
-            if not _NUMBER.fullmatch(text):
+            text = cell.removesuffix("%").rstrip() if columns[heading].percent else cell
+            if not NUMBER.fullmatch(text):
                 raise PartonfitError(f"{where} is not a number such as 0 or -1500.2e-3.")
             marks |= {mark: where for mark in ".," if mark in text}
-            if len(marks) > 1 or ("," in marks and separator == ","):
+            if len(marks) > 1 or ("," in marks and sheet.separator == ","):
                 raise PartonfitError(
                     f"{marks[',']} has a comma that may be decimal or mark thousands. Use decimal "
                     "points throughout, or decimal commas with semicolons between cells."
                 )
-            values.append(float(text.replace(",", ".")))
-    return np.reshape(values, (len(rows), -1))
+            values.append(float(text.translate(_AS_PYTHON)))
+            if abs(values[-1]) > _MAX_NUMBER:
+                raise PartonfitError(f"{where} exceeds the limit of {_MAX_NUMBER:g}.")
+    return np.reshape(values, (len(sheet.rows), -1))
 
 
-def _table(path: Path) -> tuple[list[_Column], np.ndarray]:
-    separator, ((_, header), *rows) = _rows(path)
-    columns = [_column(heading) for heading in header if heading and not _is_note(heading)]
+def _table(path: Path) -> tuple[dict[Column, np.ndarray], list[int]]:
+    """Return the numbers [point] of each column, and the line of each point."""
+    if path.stat().st_size > MAX_BYTES:
+        raise PartonfitError(f"it exceeds the limit of {MAX_BYTES // 10**6} MB.")
+    sheet = read_sheet(path.read_text("utf-8-sig"))
+    headings = [heading for heading in sheet.header if heading and not is_note(heading)]
+    columns = list(map(column, headings))
     counts = Counter(f"{c.role} {c.name}".lower().strip() for c in columns)
     if twice := [name for name, count in counts.items() if count > 1]:
         raise PartonfitError(f"the column {twice[0]!r} appears twice.")
-    if not 0 < len(rows) <= MAX_POINTS:
-        raise PartonfitError(f"it has {len(rows)} rows of data, and must have 1 to {MAX_POINTS}.")
-    return columns, _numbers(header, rows, separator)
+    if not 0 < (size := len(sheet.rows)) <= MAX_POINTS:
+        raise PartonfitError(f"it has {size} rows of data, and must have 1 to {MAX_POINTS}.")
+    numbers = _numbers(sheet, dict(zip(headings, columns, strict=True)))
+    return dict(zip(columns, numbers.T, strict=True)), [line for line, _ in sheet.rows]
 
 
 def _measurement(name: str, path: Path, projected: bool) -> Measurement:
-    columns, numbers = _table(path)
-    table, size = dict(zip(columns, numbers.T, strict=True)), len(numbers)
+    table, lines = _table(path)
+    size = len(lines)
     measured = next((values for c, values in table.items() if c.role == "value"), None)
     if measured is None and (
         not projected or any(c.multiplicative and not c.percent for c in table)
@@ -134,15 +81,16 @@ def _measurement(name: str, path: Path, projected: bool) -> Measurement:
         if c.role not in ("kin", "value")
     }
     stat = np.zeros(size)
-    for column in [c for c in errors if c.role == "stat"]:
-        if (table[column] < 0).any():
-            raise PartonfitError(
-                f"stat is negative at point {(table[column] < 0).argmax()} (from 0)."
-            )
-        if not (projected and column.percent):  # Otherwise it must scale with the new values.
-            stat = np.abs(errors.pop(column))
+    for c in [c for c in errors if c.role == "stat"]:
+        if (negative := table[c] < 0).any():
+            point = negative.argmax()
+            raise PartonfitError(f"stat is negative at point {point}, on line {lines[point]}.")
+        if not (projected and c.percent):  # Otherwise it must scale with the new values.
+            stat = np.abs(errors.pop(c))
     kinds = {"stat": "UNCORR", "uncorr": "UNCORR", "corr": "CORR"}
     kinematics = {c.name: values for c, values in table.items() if c.role == "kin"}
+    if found := unphysical_point(kinematics):
+        raise PartonfitError(f"line {lines[found[0]]} has {found[1]}.")
     is_dis = {"x", "Q2"} <= set(kinematics)
     return Measurement(
         name=name,

@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
 
 from partonfit.data.commondata import explained, own_metadata, read_commondata
 from partonfit.data.csvtable import read_csv
 from partonfit.data.cuts import Conditions, after_cuts, check_cuts
+from partonfit.data.foreign import refuse_foreign
 from partonfit.data.measurement import MAX_POINTS, Measurement
 from partonfit.data.names import metadata, package_folder, resolve
 from partonfit.data.settings import CutSettings, DatasetSpec
@@ -19,12 +21,20 @@ def _read(spec: DatasetSpec) -> Measurement:
         folder = name.rpartition("_")[0]
         path = package_folder() / "commondata" / folder
         return read_commondata(name, spec.variants, path, metadata(folder))
-    if spec.path.is_dir():
-        with explained(spec.path / "metadata.yaml"):
-            return read_commondata(spec.dataset, spec.variants, spec.path, own_metadata(spec.path))
+    try:
+        return _read_own(spec, spec.path)
+    except PartonfitError:
+        refuse_foreign(spec.path)
+        raise
+
+
+def _read_own(spec: DatasetSpec, path: Path) -> Measurement:
+    if path.is_dir():
+        with explained(path / "metadata.yaml"):
+            return read_commondata(spec.dataset, spec.variants, path, own_metadata(path), own=True)
     if spec.variants:
         raise PartonfitError(f"{spec.dataset} is a CSV table, which has no variants.")
-    return read_csv(spec.dataset, spec.path, projected=spec.projection is not None)
+    return read_csv(spec.dataset, path, projected=spec.projection is not None)
 
 
 def load_measurement(spec: DatasetSpec | str) -> Measurement:

@@ -1,5 +1,6 @@
 """One dataset: its points, their uncertainties and the recipe for their theory."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
@@ -9,6 +10,29 @@ import numpy as np
 MAX_POINTS = 50_000
 UNCORRELATED = ("UNCORR", "THEORYUNCORR")
 WITHIN_DATASET = ("CORR", "THEORYCORR")
+_LIKE_A_TYPE = re.compile(
+    r"(THEORY)?(U?N|NON|NOT?|FULLY?)?CO+R+(EL\w*)?|\w*UNCOR\w*|SKIP\w*"
+    r"|NONE|TRUE|FALSE|ADD|MULT|INDEPENDENT|DIAGONAL"
+)
+
+
+def names_a_type(name: str) -> bool:
+    """Say whether the name of a shared source reads like a kind of uncertainty instead.
+
+    Taken as a name, `UNCORRELATED` would correlate every point.
+    """
+    return bool(_LIKE_A_TYPE.fullmatch(re.sub(r"[\W_]", "", name.upper())))
+
+
+def unphysical_point(kinematics: Mapping[str, np.ndarray]) -> tuple[int, str] | None:
+    """Find the first DIS point that cannot exist, which the cuts would drop without a word."""
+    if not {"x", "Q2"} <= kinematics.keys():
+        return None
+    x, q2 = kinematics["x"], kinematics["Q2"]
+    if (physical := (x > 0) & (x <= 1) & (q2 > 0)).all():
+        return None
+    i = int(physical.argmin())
+    return i, f"x = {x[i]:g} and Q2 = {q2[i]:g}, but DIS needs 0 < x ≤ 1 and Q2 > 0"
 
 
 @dataclass(frozen=True)

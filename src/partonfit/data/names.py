@@ -41,7 +41,11 @@ def parse_yaml(text: str | bytes, path: Path) -> Any:
     """Parse with libyaml. It leaves `1e-3` as text, so callers convert their own numbers."""
     import yaml
 
+    from partonfit.data.ownyaml import vet
+
     try:
+        if not path.is_relative_to(package_folder()):
+            vet(text)
         return yaml.load(text, yaml.CSafeLoader)
     except (yaml.YAMLError, ValueError) as error:
         raise PartonfitError(f"{path} is not valid YAML: {error}") from error
@@ -122,10 +126,10 @@ def entry(name: str, meta: dict[str, Any]) -> Entry:
     links = ((meta.get(key) or {}).get("url") for key in ("arXiv", "iNSPIRE", "hepdata"))
     return Entry(
         name=name,
-        description=" ".join(str((block.get("observable") or {}).get("description", "")).split()),
+        description=" ".join(str((block.get("observable") or {}).get("description") or "").split()),
         experiment=str(groups.get("experiment") or name.partition("_")[0]),
         process=str(groups.get("nnpdf31_process") or block["process_type"]),
-        process_type=str(block["process_type"]),
+        process_type=str(block["process_type"]).upper(),
         size=int(block["ndata"]),
         variants=tuple(block.get("variants") or ()),
         url=next(filter(None, links), ""),

@@ -13,7 +13,8 @@ from partonfit.cards import Card, CardSource, load_card
 from partonfit.data import Conditions, DatasetSpec, Measurement, blocks, load_measurement
 from partonfit.data.commondata import datasets_in
 from partonfit.data.covariances import source_labels
-from partonfit.data.cuts import after_cuts
+from partonfit.data.cuts import after_cuts, check_cuts
+from partonfit.data.foreign import refuse_foreign
 from partonfit.data.measurement import UNCORRELATED, WITHIN_DATASET
 from partonfit.data.settings import CutSettings
 from partonfit.errors import PartonfitError, PartonfitWarning, warn
@@ -42,6 +43,7 @@ def _summary(m: Measurement) -> str:
     alone, within = (np.isin(m.correlation, kinds) for kinds in (UNCORRELATED, WITHIN_DATASET))
     return (
         f"{m.ndata} of {m.size} points pass the cuts; "
+        f"process: {m.process}; "
         f"variables: {', '.join(m.kinematics) or 'none'}; "
         f"systematics: {alone.sum()} uncorrelated, {within.sum()} correlated, "
         f"{(~alone & ~within).sum()} shared, {m.multiplicative.sum()} multiplicative in all"
@@ -65,15 +67,18 @@ def _notes(m: Measurement, others: Sequence[Measurement]) -> Iterator[str]:
 def _own_files(source: CardSource) -> list[DatasetSpec]:
     """List the datasets of a CSV table or a commondata folder; a card has none."""
     path = Path(source) if isinstance(source, str | Path) else Path("card.yaml")
-    if path.suffix.lower() in (".csv", ".tsv", ".txt"):
+    if path.suffix.lower() in (".csv", ".tsv", ".txt", ".dat"):
         return [DatasetSpec(dataset=re.sub(r"[^\w.+-]", "_", path.stem), path=path)]
+    refuse_foreign(path)
     return datasets_in(path) if (path / "metadata.yaml").is_file() else []
 
 
-def _tried(m: Measurement, card: Card | None) -> tuple[Measurement, list[str]]:
+def _tried(m: Measurement, card: Card | None, *, projected: bool) -> tuple[Measurement, list[str]]:
     """Do with a dataset what a fit would. Return it as the fit sees it, and the fit's warnings."""
     if not m.ndata:
         raise PartonfitError("The cuts leave no point.")
+    if not projected:  # The errors are known already, and the theory may take long.
+        blocks([m])
     with warnings.catch_warnings(record=True, action="always", category=PartonfitWarning) as caught:
         if card:
             theory = open_theory(card.theory)
@@ -81,6 +86,7 @@ def _tried(m: Measurement, card: Card | None) -> tuple[Measurement, list[str]]:
                 card.data, [m], theory.source, lambda ms: theory.tables(ms)[0]
             )
             flag_off_scale(m, table)
+    if projected:
         blocks([m])
     return m, [str(each.message) for each in caught or () if each.category is PartonfitWarning]
 
@@ -99,9 +105,11 @@ def check_data(source: CardSource, overrides: Sequence[str] = ()) -> list[DataCh
     for spec in specs:
         try:
             read[spec] = after_cuts(load_measurement(spec), spec, cuts, conditions)
-            read[spec], warned[spec] = _tried(read[spec], card)
+            read[spec], warned[spec] = _tried(read[spec], card, projected=bool(spec.projection))
         except PartonfitError as error:
             problems[spec] = (str(error),)
+    if not problems:
+        check_cuts(cuts, specs, list(read.values()))
     for spec, notes in warned.items():
         notes += _notes(read[spec], list(read.values()) if card else []) if spec.path else []
     return [
