@@ -11,7 +11,7 @@ Q = np.array([1.65, 2.2, 3.3, 4.92, 4.92, 10, 30, 100, 1e3, 1e4])
 PIDS = (-4, -3, -2, -1, 21, 1, 2, 3, 4)
 
 
-def toy(members=20, rule=None, *, seed=0, q=Q, name="toy", **info):
+def toy(members=20, rule=None, *, seed=0, q=Q, name="toy", force_positive=0, **info):
     """Members that are skewed, correlated deformations of x^-a (1-x)^b, after their mean."""
     rng = np.random.default_rng(seed)
     a, b = np.linspace(0.1, 0.2, len(PIDS)), np.array([8, 7, 7, 6, 5, 4, 3, 7, 8])
@@ -25,7 +25,7 @@ def toy(members=20, rule=None, *, seed=0, q=Q, name="toy", **info):
     alphas = jump * 0.118 / (1 + 0.16 * np.log(q / 91.2))
     return Ensemble(
         name,
-        Grid(X, q, PIDS, at_q0[:, None] * growth[:, :, None, None]),
+        Grid(X, q, PIDS, at_q0[:, None] * growth[:, :, None, None], force_positive=force_positive),
         Coupling(np.full(members + 1, 0.118), q, np.tile(alphas, (members + 1, 1))),
         rule or ErrorRule("replicas"),
         {"OrderQCD": 2, "AlphaS_OrderQCD": 2, "AlphaS_Type": "ipol", "DataVersion": 1}

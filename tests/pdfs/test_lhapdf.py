@@ -47,7 +47,7 @@ def test_continuation_matches_lhapdf(reference, nnpdf40, ask_lhapdf):
 
 @pytest.mark.parametrize("positive", [0, 1, 2])
 def test_short_subgrids_and_forced_positivity_match_lhapdf(tmp_path, ask_lhapdf, positive):
-    ensemble = toy(1, q=np.array([1, 1.5, 1.5, 3, 5, 5, 10, 50, 100]), ForcePositive=positive)
+    ensemble = toy(1, q=np.array([1, 1.5, 1.5, 3, 5, 5, 10, 50, 100]), force_positive=positive)
     ensemble.grid.values[..., 0] -= 0.5
     folder = write_set(ensemble, tmp_path / "short")
     x, q = (a.ravel() for a in np.meshgrid([2e-7, 0.013, 0.97], [1.2, 1.5, 2, 4, 7, 70]))
@@ -63,8 +63,8 @@ def test_short_subgrids_and_forced_positivity_match_lhapdf(tmp_path, ask_lhapdf,
         ErrorRule("hessian", 90),
         ErrorRule("symmhessian"),
         ErrorRule("symmhessian", 68),
-        ErrorRule("hessian", extra=2),
-        ErrorRule("replicas", extra=2),
+        ErrorRule("hessian", variations="+as"),
+        ErrorRule("replicas", variations="+as"),
     ],
 )
 def test_errors_match_lhapdf(tmp_path, ask_lhapdf, rule):
@@ -157,7 +157,6 @@ def test_a_member_file_cut_short_is_refused_by_name(tmp_path, keep, number):
     [
         ("bad.info", b"NumMembers: 4", b"NumMembers: REPLACE_NREP", "NumMembers"),
         ("bad.info", b"NumMembers: 4", b"NumMembers: 5", "bad_0004.dat"),
-        ("bad.info", b"ErrorType: replicas", b"ErrorType: hessian", "pairs"),
         ("bad.info", b"AlphaS_Qs: [", b"AlphaS_Qs: [1, ", "differ in length"),
         ("bad.info", b"Format", b"[", "bad.info"),
         ("bad_0001.dat", b"0.00000000e+00", b"nan", "bad_0001.dat: a value is not finite"),

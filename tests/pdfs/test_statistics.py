@@ -25,7 +25,7 @@ def partons(x, q=None):
 
 
 def test_sum_rules_are_beta_functions():
-    found = statistics.sum_rules(TO_EVOLUTION @ partons(statistics.SUM_RULE_X)[0])
+    found = statistics.sum_rules(lambda x: TO_EVOLUTION @ partons(x)[0])
     expected = [sum(beta(a + 1, b + 1) for a, b in SHAPES.values()), beta(0.6, 4)]
     expected += [beta(0.7, 5) - beta(0.8, 8), 0, 0]
     assert list(found.values()) == pytest.approx(expected, abs=1e-5)
@@ -168,9 +168,6 @@ def test_checks_find_each_fault(nnpdf40):
     assert "momentum at 100 GeV" in failed(
         replace(sound, grid=replace(grid, values=1.01 * grid.values))
     )
-    assert failed(replace(sound, info={**sound.info, "MBottom": 6})) == {
-        "b threshold",
-        "b below threshold",
-    }
+    assert failed(replace(sound, info={**sound.info, "MBottom": 6})) == {"b below threshold"}
     assert failed(replace(sound, coupling=replace(coupling, mz=coupling.mz + 0.001))) == {"αs(MZ)"}
     assert failed(replace(sound, info={**sound.info, "OrderQCD": 0})) == {"αs running"}

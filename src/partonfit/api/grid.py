@@ -7,16 +7,21 @@ import numpy as np
 
 from partonfit.api.sources import PdfSource, open_set
 from partonfit.csvfile import write_csv
-from partonfit.errors import PartonfitError
+from partonfit.errors import PartonfitError, warn
 from partonfit.pdfs.ensemble import Ensemble
 from partonfit.qcd.flavours import PARTONS
 from partonfit.qcd.settings import ORDERS
 from partonfit.theory.grids import Grid, read_grid
-from partonfit.theory.grids_predict import SEVEN_POINTS, convolve, varies_scales
+from partonfit.theory.grids_predict import (
+    SEVEN_POINTS,
+    contract_set,
+    convolve_set,
+    is_fk_table,
+    varies_scales,
+)
 
 CORRELATION_X = np.geomspace(1e-5, 0.7, 98)
 FLAVOURS = ("g", "u", "ubar", "d", "dbar", "s", "sbar", "c", "b")
-_CHUNK = 128  # Members convolved at a time.
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,14 +33,14 @@ class GridPrediction:
     edges: dict[str, np.ndarray]
     """The lower and upper edges of each variable."""
     members: np.ndarray
-    """[member, bin]"""
+    """[member, bin]; NaN in a bin that needs the set outside its range."""
     pdf_error: np.ndarray
     scale_error: np.ndarray | None
     """[(down, up), bin]: the seven-point envelope, if the grid has the logarithms for it."""
     q: float
     """The scale in GeV of the PDFs in `correlations`."""
     correlations: np.ndarray
-    """[bin, flavour, x] with xf, for `FLAVOURS` on `CORRELATION_X`."""
+    """[bin, flavour, x] with xf, for `FLAVOURS` on `CORRELATION_X`; 0 outside the set's range."""
 
     @property
     def prediction(self) -> np.ndarray:
@@ -49,7 +54,7 @@ class GridPrediction:
         columns |= {"prediction": self.prediction, "pdf_error": self.pdf_error}
         if self.scale_error is not None:
             columns |= {"scale_down": self.scale_error[0], "scale_up": self.scale_error[1]}
-        if self.pdf_error.any():
+        if (self.pdf_error > 0).any():
             at = abs(self.correlations).argmax(axis=2, keepdims=True)
             strongest = np.take_along_axis(self.correlations, at, axis=2)[..., 0].round(2)
             columns |= {f"rho_{name}": rho for name, rho in zip(FLAVOURS, strongest.T, strict=True)}
@@ -68,32 +73,37 @@ class GridPrediction:
 
 
 def predict_grid(
-    grid: str | Path, pdf: PdfSource, *, order: str | None = None, q: float = 100.0
+    grid: str | Path, pdf: PdfSource, *, order: str | None = None, q: float | None = None
 ) -> GridPrediction:
-    """Convolve a grid with every member of a set.
+    """Convolve a grid or an FK table with every member of a set.
 
     `order` keeps QCD up to LO, NLO or NNLO; without it every order in the grid counts,
-    electroweak ones too. Correlations are with the PDFs at `q` GeV.
+    electroweak ones too. Correlations are with the PDFs at `q` GeV, by default 100.
     """
-    table = read_grid(Path(grid))
-    held = ORDERS[: table.pto + 1]
-    if order is not None and order.upper() not in held:
-        raise PartonfitError(f"{grid} holds {', '.join(held)}, not {order}. Choose one of those.")
-    pto = None if order is None else ORDERS.index(order.upper())
-    ensemble = open_set(pdf)
-    xf = ensemble.xf(CORRELATION_X, q)[:, [PARTONS.index(name) for name in FLAVOURS]]
-
-    def values(part: Ensemble, scales: tuple[tuple[float, float], ...]) -> np.ndarray:
-        return convolve(table, part.xf, part.alphas, pto=pto, scales=scales)
-
-    chunks = np.split(np.arange(len(ensemble)), range(_CHUNK, len(ensemble), _CHUNK))
-    members = np.vstack([values(ensemble.take(chunk), SEVEN_POINTS[:1])[0] for chunk in chunks])
+    table, ensemble = read_grid(Path(grid)), open_set(pdf)
+    q = ensemble.high_q if q is None else q
+    ensemble.require_inside(1, q)
     scale_error = None
-    if varies_scales(table):
-        shifts = values(ensemble.member(0), SEVEN_POINTS)[:, 0] - members[0]
-        scale_error = abs(np.stack([shifts.min(axis=0), shifts.max(axis=0)]))
+    if is_fk_table(table):
+        if order is not None:
+            raise PartonfitError(f"{grid} is an FK table, whose orders are summed. Give no order.")
+        members, q0 = contract_set(table, ensemble)
+        how = f"from an FK table, which evolves the set from {q0:.4g} GeV"
+    else:
+        pto = _pto(table, order)
+        members = convolve_set(table, ensemble, pto, SEVEN_POINTS[:1])[0]
+        if varies_scales(table):
+            shifts = convolve_set(table, ensemble.member(0), pto, SEVEN_POINTS)[:, 0] - members[0]
+            scale_error = abs(np.stack([shifts.min(axis=0), shifts.max(axis=0)]))
+        _report_range(table, ensemble, members[0], scale_error)
+        how = f"at {_order(table, pto)}, with the set's own evolution"
+
+    covered = ensemble.covers(CORRELATION_X, q)
+    xf = np.zeros((len(ensemble), len(FLAVOURS), len(CORRELATION_X)))
+    xf[..., covered] = ensemble.xf(CORRELATION_X[covered], q)[:, list(map(PARTONS.index, FLAVOURS))]
+    name, unit = table.metadata.get("y_label") or "observable", table.metadata.get("y_unit")
     return GridPrediction(
-        _observable(table, pto),
+        f"{name} in {unit or 'the units of the grid'}, {how}",
         {
             f"{table.metadata.get(f'x{i}_label') or f'x{i}'}_{side}": column
             for i, variable in enumerate(table.limits.transpose(1, 2, 0), 1)
@@ -107,9 +117,30 @@ def predict_grid(
     )
 
 
-def _observable(grid: Grid, pto: int | None) -> str:
-    name, unit = grid.metadata.get("y_label") or "observable", grid.metadata.get("y_unit")
+def _pto(grid: Grid, order: str | None) -> int | None:
+    held = ORDERS[: grid.pto + 1]
+    if order is not None and order.upper() not in held:
+        raise PartonfitError(
+            f"{grid.path} holds {', '.join(held)}, not {order}. Choose one of those."
+        )
+    return None if order is None else ORDERS.index(order.upper())
+
+
+def _order(grid: Grid, pto: int | None) -> str:
     electroweak = pto is None and len({order.alpha for order in grid.orders}) > 1
     order = f"{'N' * (grid.pto if pto is None else pto)}LO QCD"
-    order += " with electroweak terms" * electroweak
-    return f"{name} in {unit or 'the units of the grid'}, at {order}"
+    return order + " with electroweak terms" * electroweak
+
+
+def _report_range(
+    grid: Grid, pdf: Ensemble, central: np.ndarray, scale_error: np.ndarray | None
+) -> None:
+    """Say which results are missing because they need the set outside its range."""
+    lost = np.isnan(central)
+    reason = f"{pdf.name} outside its range, {pdf.facts['range']}"
+    if lost.all():
+        raise PartonfitError(f"Every bin of {grid.path} needs {reason}. Name another set.")
+    if lost.any():
+        warn(f"{lost.sum()} of {len(lost)} bins are NaN, as they need {reason}.")
+    if scale_error is not None and (count := np.isnan(scale_error[0, ~lost]).sum()):
+        warn(f"The scale errors of {count} bins are NaN, as the varied scales need {reason}.")

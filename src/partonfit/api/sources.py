@@ -1,6 +1,7 @@
 """What the public functions accept as a PDF set, as changes of a card, and as a folder."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from partonfit.errors import PartonfitError
 from partonfit.pdfs import n3fit
 from partonfit.pdfs.ensemble import Ensemble
 from partonfit.pdfs.lhapdf import load_set
+from partonfit.pdfs.search import expanded
 from partonfit.pdfs.uncertainty import ErrorRule
 from partonfit.runs.folder import SUMMARY_FILE
 from partonfit.runs.result import Run, load_run
@@ -48,15 +50,27 @@ def open_set(pdf: PdfSource, *, central_only: bool = False) -> Ensemble:
 
     With `central_only`, members other than 0 may be left unread.
     """
-    if isinstance(pdf, Ensemble | Run):
-        return pdf.ensemble if isinstance(pdf, Run) else pdf
-    if n3fit.exportgrid_files(Path(pdf)) and not Path(pdf, "postfit").is_dir():
-        return _load_n3fit(Path(pdf))
+    if isinstance(pdf, Ensemble):
+        return pdf
+    if isinstance(pdf, Run):
+        # A run that has just ended holds a set that was never read from its folder.
+        return replace(pdf.ensemble, sources=(pdf.set_folder,))
+    path = expanded(pdf)
+    if _lacks_postfit(path):
+        return _load_n3fit(path)
+    if path.name.isdecimal() and _lacks_postfit(path.parent):
+        whole = _load_n3fit(path.parent)
+        return replace(whole.member(int(path.name)), name=f"{whole.name}/{path.name}")
     return load_set(pdf, central_only=central_only)
+
+
+def _lacks_postfit(folder: Path) -> bool:
+    """Tell whether this is an n3fit fit folder without a finished set."""
+    return bool(n3fit.exportgrid_files(folder)) and not any(folder.glob("postfit/*/*.info"))
 
 
 def run_of(pdf: PdfSource) -> Run | None:
     """Return the run, if `pdf` is one or names its folder."""
     if isinstance(pdf, Ensemble | Run):
         return pdf if isinstance(pdf, Run) else None
-    return load_run(pdf) if Path(pdf, SUMMARY_FILE).is_file() else None
+    return load_run(expanded(pdf)) if (expanded(pdf) / SUMMARY_FILE).is_file() else None

@@ -20,17 +20,26 @@ Out = Annotated[
 ]
 Size = Annotated[int, typer.Option("-n", help="Number of members, beside member 0.")]
 Seed = Annotated[int, typer.Option(min=0, help="Seed of the random numbers.")]
+Authors = Annotated[str | None, typer.Option(help="The new set's authors.")]
+SetIndex = Annotated[
+    int | None, typer.Option(min=1, help="The new set's LHAPDF number, which MadGraph needs.")
+]
+Tolerance = Annotated[
+    float | None,
+    typer.Option(metavar="T", help="The Hessian set's one-sigma error is Δχ² = T²."),
+]
 
 
 @app.command()
 def show(
     pdf: Set,
-    q: Annotated[float, typer.Option(help="The scale in GeV.")] = 100.0,
+    q: Annotated[float | None, typer.Option(help="The scale in GeV; by default 100.")] = None,
     x: Annotated[list[float] | None, typer.Option(help="A value of x. May be repeated.")] = None,
 ) -> None:
     """Describe a set, and give xf with its one-sigma error."""
     ensemble = partonfit.open_set(pdf)
-    points = x or [1e-4, 1e-3, 1e-2, 0.1, 0.3, 0.6]
+    usual = [point for point in (1e-4, 1e-3, 1e-2, 0.1, 0.3) if point >= ensemble.x_min]
+    points, q = x or [*usual, 0.6], ensemble.high_q if q is None else q
     rows = []
     for flavour in ("g", "u", "ubar", "d", "dbar", "s", "sbar", "c", "b"):
         values = ensemble.xf(points, q, flavour)
@@ -39,6 +48,8 @@ def show(
     for key, text in ensemble.facts.items():
         print(f"{key + ':':13}{text}")
     print(f"\nxf at Q = {q:g} GeV")
+    if not ensemble.covers(points, q).all():
+        print("Outside the set's range, these values are LHAPDF's extrapolation, not the fit's.")
     show_table(("x", *(f"{point:g}" for point in points)), rows)
 
 
@@ -62,25 +73,48 @@ def fetch(
 
 
 @app.command()
-def hessian(pdf: Set, out: Out, n: Size = 50, overwrite: Overwrite = False) -> None:
+def hessian(
+    pdf: Set,
+    out: Out,
+    n: Size = 50,
+    authors: Authors = None,
+    set_index: SetIndex = None,
+    overwrite: Overwrite = False,
+) -> None:
     """Convert a set to its leading symmetric eigenvectors."""
-    print(partonfit.write_set(partonfit.to_hessian(pdf, n), out, overwrite=overwrite))
+    new = partonfit.to_hessian(pdf, n)
+    print(partonfit.write_set(new, out, overwrite=overwrite, authors=authors, set_index=set_index))
 
 
 @app.command()
 def replicas(
-    pdf: Set, out: Out, n: Size = 100, seed: Seed = 1, overwrite: Overwrite = False
+    pdf: Set,
+    out: Out,
+    n: Size = 100,
+    seed: Seed = 1,
+    tolerance: Tolerance = None,
+    authors: Authors = None,
+    set_index: SetIndex = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Convert a Hessian set to replicas."""
-    print(partonfit.write_set(partonfit.to_replicas(pdf, n, seed=seed), out, overwrite=overwrite))
+    new = partonfit.to_replicas(pdf, n, seed=seed, tolerance=tolerance)
+    print(partonfit.write_set(new, out, overwrite=overwrite, authors=authors, set_index=set_index))
 
 
 @app.command()
 def compress(
-    pdf: Set, out: Out, n: Size = 100, seed: Seed = 1, overwrite: Overwrite = False
+    pdf: Set,
+    out: Out,
+    n: Size = 100,
+    seed: Seed = 1,
+    authors: Authors = None,
+    set_index: SetIndex = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Choose fewer replicas that keep the means, errors and correlations."""
-    print(partonfit.write_set(partonfit.compress(pdf, n, seed=seed), out, overwrite=overwrite))
+    new = partonfit.compress(pdf, n, seed=seed)
+    print(partonfit.write_set(new, out, overwrite=overwrite, authors=authors, set_index=set_index))
 
 
 @app.command()
@@ -92,12 +126,16 @@ def reweight(
         int | None, typer.Option("-n", help="Number of members; else the effective number.")
     ] = None,
     overrides: Overrides = None,
+    tolerance: Tolerance = None,
+    authors: Authors = None,
+    set_index: SetIndex = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Weight replicas by a card's new data, and write them unweighted."""
-    result = partonfit.reweight(pdf, card, overrides=overrides or ())
-    folder = result.write(out, n, overwrite=overwrite)
+    result = partonfit.reweight(pdf, card, overrides=overrides or (), tolerance=tolerance)
+    folder = result.write(out, n, overwrite=overwrite, authors=authors, set_index=set_index)
     before, after = result.chi2.mean() / result.ndata, result.weights @ result.chi2 / result.ndata
     print(f"Mean t0 χ²/N on {result.ndata} points: {before:.3f} before, {after:.3f} after")
+    print(f"Tolerance: T = {result.tolerance:.3g}")
     print(f"Effective replicas: {result.effective_replicas:.1f} of {len(result.weights)}")
     print(f"Set: {folder}")

@@ -5,12 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from partonfit.errors import PartonfitError
-from partonfit.pdfs.ensemble import Ensemble
-from partonfit.pdfs.lhapdf import MAX_MEMBERS
+from partonfit.pdfs.ensemble import Ensemble, shared_x
+from partonfit.pdfs.info import MAX_MEMBERS
 from partonfit.pdfs.uncertainty import ErrorRule
 
 DATA_X = np.concatenate([np.geomspace(1e-4, 0.1, 30, endpoint=False), np.linspace(0.1, 0.7, 25)])
 """The range of x that data constrain, in which conversions keep the uncertainty."""
+
+_GAUSSIAN = "Gaussian replicas"
 
 
 def standardised(ensemble: Ensemble) -> np.ndarray:
@@ -18,7 +20,8 @@ def standardised(ensemble: Ensemble) -> np.ndarray:
 
     Values are distances from the central value in units of their error, so that all count alike.
     """
-    xf = ensemble.xf(DATA_X[:, None], [ensemble.q_min, 100.0]).reshape(len(ensemble), -1)
+    x = shared_x([ensemble], DATA_X, ensemble.q_min)
+    xf = ensemble.xf(x[:, None], [ensemble.q_min, ensemble.high_q]).reshape(len(ensemble), -1)
     error = ensemble.error(xf)
     varies = error > 1e-9 * abs(xf).max()
     if not varies.any():
@@ -32,6 +35,8 @@ def to_hessian(ensemble: Ensemble, eigenvectors: int) -> Ensemble:
     available = min(len(deviations) - (ensemble.rule.kind == "replicas"), deviations.shape[1])
     _require(ensemble, "eigenvectors", eigenvectors, 1, available)
     directions = np.linalg.svd(deviations, full_matrices=False).U[:, :eigenvectors]
+    if ensemble.rule.kind == "replicas":
+        ensemble = with_tolerance(ensemble, tolerance_of(ensemble))
     return _displaced(
         ensemble, directions.T, ErrorRule("symmhessian"), f"{eigenvectors} Hessian eigenvectors"
     )
@@ -43,16 +48,36 @@ def to_replicas(ensemble: Ensemble, replicas: int, seed: int = 1) -> Ensemble:
     With more replicas than eigenvectors, their covariance is exactly the Hessian one. The
     difference between upward and downward errors is not kept.
     """
+    count = len(ensemble.rule.deviations(np.zeros(len(ensemble))))
     if "hessian" not in ensemble.rule.kind:
         raise PartonfitError(f"Only a Hessian set converts to replicas; got {ensemble!r}.")
     _require(ensemble, "replicas", replicas, 2, MAX_MEMBERS - 1)
-    count = len(ensemble.rule.deviations(np.zeros(len(ensemble))))
     draws = np.random.default_rng(seed).standard_normal((replicas, count))
     draws -= draws.mean(axis=0)
     if replicas > count:
         left, _, right = np.linalg.svd(draws, full_matrices=False)
         draws = np.sqrt(replicas - 1) * left @ right
-    return _displaced(ensemble, draws, ErrorRule("replicas"), f"{replicas} Gaussian replicas")
+    ensemble = with_tolerance(ensemble, tolerance_of(ensemble))
+    return _displaced(ensemble, draws, ErrorRule("replicas"), f"{replicas} {_GAUSSIAN}")
+
+
+def tolerance_of(ensemble: Ensemble) -> float | None:
+    """Return the T for which the set's one-sigma error is Δχ² = T², or None if it is unknown.
+
+    Fitted replicas have T = 1. Each group chooses its own for a Hessian set, and LHAPDF has no
+    entry for it, so we add `Tolerance`.
+    """
+    fitted = ensemble.rule.kind == "replicas" and _GAUSSIAN not in ensemble.description
+    stated = ensemble.info.get("Tolerance", 1.0 if fitted else "unknown")
+    return None if stated == "unknown" else stated
+
+
+def with_tolerance(ensemble: Ensemble, tolerance: float | None) -> Ensemble:
+    """Record the tolerance, or that it is unknown."""
+    if tolerance is not None and not 0 < tolerance < np.inf:
+        raise PartonfitError(f"The tolerance must be a positive number, not {tolerance:g}.")
+    stated = "unknown" if tolerance is None else float(tolerance)
+    return replace(ensemble, info={**ensemble.info, "Tolerance": stated})
 
 
 def compress(ensemble: Ensemble, replicas: int, seed: int = 1) -> Ensemble:
@@ -100,6 +125,8 @@ def _centred(gram: np.ndarray) -> np.ndarray:
 
 def replica_count(ensemble: Ensemble) -> int:
     """Count the replicas, and refuse any other kind of set."""
+    if ensemble.rule.kind == "none" and len(ensemble) > 1:
+        raise PartonfitError(ensemble.rule.refusal)
     if ensemble.rule.kind != "replicas":
         raise PartonfitError(
             f"This needs a set of replicas; got {ensemble!r}. Convert a Hessian set with "

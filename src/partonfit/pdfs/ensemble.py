@@ -1,18 +1,25 @@
 """A set of PDFs: its members, and the rule for their uncertainty."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from pydantic import ValidationError
 
 from partonfit.errors import PartonfitError, suggestion
-from partonfit.pdfs.interpolation import Coupling, Grid
+from partonfit.pdfs.interpolation import Coupling, Grid, Numbers
+from partonfit.pdfs.particles import other_particle
 from partonfit.pdfs.plot import PLOT_X, band, plain, symbol
+from partonfit.pdfs.running import Z_MASS
 from partonfit.pdfs.uncertainty import ErrorRule
+from partonfit.qcd.coupling import active_flavours
 from partonfit.qcd.flavours import EVOLUTION, PARTONS, PIDS, TO_EVOLUTION
-from partonfit.qcd.settings import TheorySettings
+from partonfit.qcd.settings import ORDERS, TheorySettings
+from partonfit.qcd.xgrid import EXPORT_GRID
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -24,12 +31,19 @@ FLAVOURS: dict[str | int, np.ndarray] = {
 }
 """The weights on the 14 partons of each PDG id, parton name and evolution-basis name."""
 
+XfAt = Callable[[np.ndarray], np.ndarray]
+
 MASS_KEYS = ("MCharm", "MBottom", "MTop")
 THRESHOLD_KEYS = ("ThresholdCharm", "ThresholdBottom", "ThresholdTop")
 
-_FLOORS = {1: 0.0, 2: 1e-10}  # By the value of `ForcePositive`.
+OUTSIDE_SHARE = 1e-3
+"""The largest part of a prediction that may come from outside the set's range.
+
+Tables and grids have nodes far from their events, which carry tiny weights.
+"""
+
 _SAME_SCALE = 0.02  # GeV. NNPDF's 91.2 stands for the Z mass.
-_BLOCK = 2**17  # Values interpolated at a time, few enough to stay in the processor's cache.
+_ROUNDING = 1e-5  # Files give the ends of their range to about six digits.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,9 +56,11 @@ class Ensemble:
     rule: ErrorRule
     info: Mapping[str, Any]
     """The entries of the `.info` file that the other fields do not hold."""
+    sources: tuple[Path, ...] = ()
+    """The folders of the sets that this one was read or made from."""
 
     def __len__(self) -> int:
-        return self.grid.values.shape[2]
+        return len(self.grid)
 
     def __repr__(self) -> str:
         return f"<Ensemble {self.name}: members 0 to {len(self) - 1}, {self.rule}>"
@@ -69,8 +85,32 @@ class Ensemble:
         return tuple(map(self.info.get, THRESHOLD_KEYS, self.masses))
 
     @property
+    def x_min(self) -> float:
+        return float(max(grid.x[0] for grid in (self.grid, *self.grid.own.values())))
+
+    @property
     def q_min(self) -> float:
-        return float(self.grid.q[0])
+        return float(max(grid.q[0] for grid in (self.grid, *self.grid.own.values())))
+
+    @property
+    def q_max(self) -> float:
+        return float(min(grid.q[-1] for grid in (self.grid, *self.grid.own.values())))
+
+    @property
+    def high_q(self) -> float:
+        """The scale of collider physics, 100 GeV, or the nearest that the set reaches."""
+        return min(max(100.0, self.q_min), self.q_max)
+
+    @property
+    def fixed_nf(self) -> int | None:
+        """The flavour number, if it is the same at every scale."""
+        fixed = str(self.info.get("FlavorScheme")).lower() == "fixed"
+        return self.info.get("NumFlavors") if fixed else None
+
+    @cached_property
+    def other_particle(self) -> str | None:
+        """What the set describes, if that is not the unpolarised proton."""
+        return other_particle(self)
 
     @property
     def alphas_mz(self) -> np.ndarray:
@@ -80,9 +120,10 @@ class Ensemble:
     @property
     def facts(self) -> dict[str, str]:
         """What the set is, as text."""
-        grid, masses = self.grid, zip("cbt", self.masses, strict=True)
+        masses = zip("cbt", self.masses, strict=True)
         return {
             "set": self.name,
+            "describes": self.other_particle or "the proton",
             "members": f"0 to {len(self) - 1}",
             "errors": str(self.rule),
             "order": {0: "LO", 1: "NLO", 2: "NNLO", 3: "N3LO"}.get(
@@ -90,14 +131,15 @@ class Ensemble:
             ),
             "αs(MZ)": f"{self.alphas_mz[0]:.5g}",
             "masses": ", ".join(f"{quark} {mass:g}" for quark, mass in masses if mass is not None),
-            "range": f"x from {grid.x[0]:g}, Q from {grid.q[0]:g} to {grid.q[-1]:g} GeV",
+            "range": f"x from {self.x_min:g}, Q from {self.q_min:g} to {self.q_max:g} GeV",
             "description": self.description,
         }
 
     def xf(self, x: ArrayLike, q: ArrayLike, flavour: str | int | None = None) -> np.ndarray:
         """Return xf[member, 14, ...] in the order of `PIDS`, at x and Q broadcast together.
 
-        With a `flavour`, such as 21, "ubar" or "T3", return [member, ...].
+        With a `flavour`, such as 21, "ubar" or "T3", return [member, ...]. Outside the set's range,
+        the values are those of LHAPDF's extrapolation.
         """
         if flavour is None:
             return self._rotated(np.eye(14), x, q)
@@ -113,37 +155,118 @@ class Ensemble:
         """Return xf[member, 14, ...] in the order of `EVOLUTION`."""
         return self._rotated(TO_EVOLUTION, x, q)
 
-    def at_q0(self, x: np.ndarray, theory: TheorySettings) -> np.ndarray:
-        """Return xf[member, 14, x] at the theory's Q0, in the evolution basis."""
-        return self.evolution_basis(x, theory.q0)
-
     def _rotated(self, rotation: np.ndarray, x: ArrayLike, q: ArrayLike) -> np.ndarray:
         xs, qs = np.broadcast_arrays(np.asarray(x, dtype=float), _scales(q))
-        if not ((xs > 0) & (xs <= self.grid.x[-1])).all():
-            raise PartonfitError(f"x must lie in (0, {self.grid.x[-1]:g}] for the set {self.name}.")
-        shape, xs, qs = xs.shape, xs.ravel(), qs.ravel()
-        weights = np.array(self.grid.pids)[:, None] == np.array(PIDS)
-        weights = weights @ rotation.T
-        floor = _FLOORS.get(self.info.get("ForcePositive", 0))
-        result = np.empty((len(xs), len(self), len(rotation)))
-        step = max(_BLOCK // self.grid.values[0, 0].size, 256)
-        for start in range(0, len(xs), step):
-            block = slice(start, start + step)
-            values = self.grid.evaluate(xs[block], qs[block]).reshape(-1, len(weights))
-            if floor is not None:
-                values = np.maximum(values, floor)
-            np.matmul(values, weights, out=result[block].reshape(len(values), -1))
-        return np.moveaxis(result, 0, -1).reshape(len(self), len(rotation), *shape)
+        if not ((xs > 0) & (xs <= 1)).all():
+            raise PartonfitError(f"x must lie in (0, 1] for the set {self.name}.")
+        if self.grid.extrapolator == "error":
+            self.require_inside(xs, qs)
+        result = self.grid.rotated(rotation, xs.ravel(), qs.ravel())
+        return np.moveaxis(result, 0, -1).reshape(len(self), len(rotation), *xs.shape)
+
+    def covers(self, x: ArrayLike, q: ArrayLike) -> np.ndarray:
+        """Tell for each point whether it lies in the set's range. Above the last x, xf is 0."""
+        low, high = 1 - _ROUNDING, 1 + _ROUNDING
+        above = np.greater_equal(x, low * self.x_min) & np.greater_equal(q, low * self.q_min)
+        return above & np.less_equal(q, high * self.q_max)
+
+    def require_inside(self, x: ArrayLike, q: ArrayLike) -> None:
+        """Refuse points outside the set's range."""
+        xs, qs = np.broadcast_arrays(x, _scales(q))
+        if (outside := ~self.covers(xs, qs)).any():
+            raise PartonfitError(
+                f"{self.name} covers {self.facts['range']}, but not x = {xs[outside][0]:g} at "
+                f"Q = {qs[outside][0]:g} GeV. Ask for points in that range."
+            )
+
+    def require_proton(self) -> None:
+        """Refuse a set of anything but the unpolarised proton."""
+        if self.other_particle:
+            raise PartonfitError(
+                f"{self.name} describes {self.other_particle}, but this needs the PDFs of the "
+                "unpolarised proton. Name another set."
+            )
+
+    def at_q0(self, x: np.ndarray, theory: TheorySettings) -> np.ndarray:
+        """Return xf[member, 14, x] at the theory's Q0, in the evolution basis.
+
+        If the set does not reach Q0, or has another flavour number there, the theory evolves it
+        from the nearest scale that it has. Nodes below the set's smallest x get LHAPDF's
+        extrapolation; `predict` checks that they do not count.
+        """
+        self.require_proton()
+        q = min(max(theory.q0, self.q_min), self.q_max)
+        nf = min(max(self.fixed_nf or int(active_flavours(theory, q)), 3), theory.max_nf)
+        if self.covers(1, theory.q0) and nf == theory.initial_nf:
+            return self._on_nodes(x, q)
+        if theory not in self._evolved:
+            from partonfit.pdfs.backwards import evolved_to_q0
+
+            xf = self._on_nodes(EXPORT_GRID.nodes, q)
+            self._evolved[theory] = evolved_to_q0(xf, q, nf, theory)
+        return EXPORT_GRID.interpolant(self._evolved[theory])(x)
+
+    @cached_property
+    def _evolved(self) -> dict[TheorySettings, np.ndarray]:
+        """xf[member, 14, x] on `EXPORT_GRID`, for each theory that had to evolve the set."""
+        return {}
+
+    def _on_nodes(self, x: np.ndarray, q: float) -> np.ndarray:
+        nodes = np.asarray(x, dtype=float)
+        return np.moveaxis(self.grid.rotated(TO_EVOLUTION, nodes, np.full(len(nodes), q)), 0, -1)
+
+    def predict(self, contract: Callable[[XfAt], np.ndarray], theory: TheorySettings) -> np.ndarray:
+        """Return `contract(xf_at)`, such as `FKTable.predict`, for the set at the theory's Q0.
+
+        Refuse predictions[member, point] that depend on x below the set's range.
+        """
+        smallest = [1.0]
+
+        def xf_at(x: np.ndarray) -> np.ndarray:
+            smallest.append(np.min(x, initial=1))
+            return self.at_q0(x, theory)
+
+        whole = contract(xf_at)
+        if not self.covers(min(smallest), self.q_min):
+            inside = contract(lambda x: self.at_q0(x, theory) * self.covers(x, self.q_min))
+            if count := leaves_range(whole[0], inside[0]).sum():
+                raise PartonfitError(
+                    f"{count} of the {whole[0].size} predictions need x below {self.x_min:g}, "
+                    f"where {self.name} ends. Cut those points, or name a set that reaches them."
+                )
+        return whole
 
     def alphas(self, q: ArrayLike) -> np.ndarray:
-        """Return αs[member, ...] from the set's table."""
+        """Return αs[member, ...] as the set's `AlphaS_Type` defines it."""
         if not len(self.coupling.q):
             raise PartonfitError(
-                f"The set {self.name} has no table of αs. Add AlphaS_Qs and AlphaS_Vals to its "
-                ".info file."
+                f"The set {self.name} does not define αs for every member. Add AlphaS_Type: ipol, "
+                "AlphaS_Qs and AlphaS_Vals to its .info file."
             )
         scales = _scales(q)
         return self.coupling.evaluate(scales.ravel()).reshape(len(self), *scales.shape)
+
+    def theory_at(self, q0: float, *, fitted_charm: bool = True) -> TheorySettings:
+        """Return the theory that the set states, starting from `q0`.
+
+        What it does not state keeps our defaults.
+        """
+        qref = self.info.get("MZ", Z_MASS)
+        masses = dict(zip(("mc", "mb", "mt"), self.masses, strict=True))
+        try:
+            return TheorySettings(
+                order=ORDERS[-1 if self.pto is None else min(max(self.pto, 0), len(ORDERS) - 1)],
+                alphas=float(self.alphas(qref)[0]),
+                qref=qref,
+                q0=q0,
+                charm="fitted" if fitted_charm else "perturbative",
+                **{key: mass for key, mass in masses.items() if mass},
+            )
+        except ValidationError as error:
+            raise PartonfitError(
+                f"{self.name} cannot be evolved to {q0:g} GeV by the theory that it states: "
+                f"{error.errors()[0]['msg']}. Name a set that reaches that scale."
+            ) from None
 
     def alphas_at(self, qref: float) -> np.ndarray | None:
         """Return [member] at a theory's reference scale, or None if the set does not say."""
@@ -173,18 +296,22 @@ class Ensemble:
         ratio_to: "Ensemble | None" = None,
         **style: Any,
     ) -> "Axes":
-        """Draw one flavour's band on `ax`, or on pyplot's current axes. `style` is the line's."""
+        """Draw one flavour's band on `ax`, or on pyplot's current axes. `style` is the line's.
+
+        The band ends where the set's range in x does.
+        """
         if ax is None:
             from matplotlib import pyplot
 
             ax = pyplot.gca()
+        x = shared_x([self, ratio_to or self], x, q)
         values = self.xf(x, q, flavour)
         title = f"x{symbol(flavour)} at {q:g} GeV"
         if ratio_to is not None:
             reference = ratio_to.central(ratio_to.xf(x, q, flavour))
             values = values / np.where(reference == 0, np.nan, reference)
             title += f", ratio to {plain(ratio_to.name)}"
-        band(ax, np.asarray(x), values, self.rule, **{"label": plain(self.name)} | style)
+        band(ax, x, values, self.rule, **{"label": plain(self.name)} | style)
         ax.set(xscale="log", xlabel="x", ylabel=title)
         return ax
 
@@ -192,16 +319,13 @@ class Ensemble:
         """Return one member as an ensemble without errors."""
         return self.take([number])
 
-    def take(self, numbers: Sequence[int] | np.ndarray) -> "Ensemble":
+    def take(self, numbers: Numbers) -> "Ensemble":
         """Return these members as they are, with no rule for an error."""
         self._require(numbers, first=0)
-        coupling = Coupling(
-            self.coupling.mz[numbers], self.coupling.q, self.coupling.values[numbers]
-        )
-        grid = replace(self.grid, values=self.grid.values.take(numbers, axis=2))
+        grid, coupling = self.grid.take(numbers), self.coupling.take(numbers)
         return replace(self, grid=grid, coupling=coupling, rule=ErrorRule("none"))
 
-    def select(self, replicas: Sequence[int] | np.ndarray) -> "Ensemble":
+    def select(self, replicas: Numbers) -> "Ensemble":
         """Return the replicas with these numbers, and their mean as member 0."""
         if self.rule.kind != "replicas" or not len(replicas):
             raise PartonfitError(f"Select one or more members of a replica set; got {self!r}.")
@@ -212,19 +336,20 @@ class Ensemble:
 
     def recentre(self) -> None:
         """Set member 0 and its αs to the central values, in place."""
-        coupling = self.coupling
-        for by_member in (np.moveaxis(self.grid.values, 2, 0), coupling.mz, coupling.values):
+        grid, coupling = self.grid, self.coupling
+        if grid.mixing is None:
+            grid.values[:, :, 0] = self.central(np.moveaxis(grid.floored, 2, 0))
+        else:
+            grid.mixing[0] = self.central(grid.mixing)
+        for by_member in (coupling.mz, coupling.values):
             by_member[0] = self.central(by_member)
 
     def combine(self, weights: np.ndarray, rule: ErrorRule) -> "Ensemble":
         """Return the ensemble whose members, and their αs, are `weights[new, old]` times these."""
-        coupling = Coupling(
-            weights @ self.coupling.mz, self.coupling.q, weights @ self.coupling.values
-        )
-        grid = replace(self.grid, values=weights @ self.grid.values)
+        grid, coupling = self.grid.combine(weights), self.coupling.combine(weights)
         return replace(self, grid=grid, coupling=coupling, rule=rule)
 
-    def _require(self, numbers: Sequence[int] | np.ndarray, first: int) -> None:
+    def _require(self, numbers: Numbers, first: int) -> None:
         if outside := [int(n) for n in numbers if not first <= n < len(self)]:
             raise PartonfitError(
                 f"Choose members {first} to {len(self) - 1} of {self.name}, not {outside[0]}."
@@ -244,6 +369,20 @@ class Ensemble:
             for name, (own, other) in stated.items()
             if own is not None and abs(own - other) > 1e-3 * other
         ]
+
+
+def shared_x(ensembles: Sequence[Ensemble], x: ArrayLike, q: float) -> np.ndarray:
+    """Return the values of `x` that every set covers at `q`. Refuse if there is none."""
+    points = np.asarray(x, dtype=float)
+    for ensemble in ensembles:
+        ensemble.require_inside(points.max(), q)
+        points = points[ensemble.covers(points, q)]
+    return points
+
+
+def leaves_range(whole: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    """Tell which predictions change if the set is taken to be 0 outside its range."""
+    return np.isfinite(whole) & ~(abs(whole - inside) <= OUTSIDE_SHARE * abs(whole))
 
 
 def _scales(q: ArrayLike) -> np.ndarray:

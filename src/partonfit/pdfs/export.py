@@ -1,6 +1,5 @@
 """From xf at Q0 to an Ensemble at every scale."""
 
-import math
 from itertools import pairwise
 
 import numpy as np
@@ -8,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from partonfit.errors import PartonfitError
 from partonfit.pdfs.ensemble import MASS_KEYS, THRESHOLD_KEYS, Ensemble
-from partonfit.pdfs.interpolation import Coupling, Grid
+from partonfit.pdfs.interpolation import Coupling, Grid, crowded_nodes
 from partonfit.pdfs.uncertainty import ErrorRule
 from partonfit.progress import task
 from partonfit.qcd import coupling
@@ -22,25 +21,12 @@ _CHUNK = 128  # Members evolved at a time.
 
 
 def q_nodes(settings: TheorySettings) -> tuple[np.ndarray, np.ndarray]:
-    """Return the Q nodes from Q0 to `Q_MAX`, each threshold twice, and their flavour numbers.
-
-    Nodes are spread in ln ln Q and crowded at each subgrid's ends, where LHAPDF's one-sided
-    slopes cost an order of accuracy.
-    """
+    """Return the Q nodes from Q0 to `Q_MAX`, each threshold twice, and their flavour numbers."""
     inner = [scale for scale in settings.thresholds if settings.q0 < scale < Q_MAX]
-    parts = [_subgrid(low, high) for low, high in pairwise([settings.q0, *inner, Q_MAX])]
+    ends = pairwise([settings.q0, *inner, Q_MAX])
+    parts = [crowded_nodes(low, high, min(0.25, low / 2), 22) for low, high in ends]
     flavours = coupling.active_flavours(settings, np.array([part[1] for part in parts]))
     return np.concatenate(parts), np.repeat(flavours, [len(part) for part in parts])
-
-
-def _subgrid(low: float, high: float) -> np.ndarray:
-    scale = min(0.25, low / 2)
-    start, stop = np.log(np.log(np.array([low, high]) / scale))
-    u = np.linspace(0, 1, 6 + math.ceil(22 * (stop - start)))
-    crowded = u - 0.8 * np.sin(np.pi * u) * np.cos(np.pi * u) / np.pi
-    nodes = scale * np.exp(np.exp(start + (stop - start) * crowded))
-    nodes[[0, -1]] = low, high
-    return nodes
 
 
 def export(
@@ -51,11 +37,15 @@ def export(
     name: str,
     description: str = "",
     alphas: ArrayLike | None = None,
+    authors: str | None = None,
+    set_index: int | None = None,
+    tolerance: float | None = None,
 ) -> Ensemble:
     """Evolve xf[member, 14, x], given at Q0 in the evolution basis on `EXPORT_GRID`.
 
     Member 0 comes first; for replicas it is replaced by the mean of the others. `alphas[member]`
-    gives each member its own coupling at `settings.qref`.
+    gives each member its own coupling at `settings.qref`. The `tolerance` T of a Hessian fit says
+    that one sigma is Δχ² = T², which reweighting needs.
     """
     if xf.shape[1:] != (len(EVOLUTION), len(EXPORT_GRID)) or not np.isfinite(xf).all():
         raise PartonfitError(
@@ -88,7 +78,6 @@ def export(
         "SetDesc": description,
         "DataVersion": 1,
         "Particle": 2212,
-        "ForcePositive": 0,
         "OrderQCD": settings.pto,
         "FlavorScheme": "variable",
         "NumFlavors": settings.max_nf,
@@ -97,8 +86,9 @@ def export(
         **dict(zip(MASS_KEYS, settings.masses, strict=True)),
         **dict(zip(THRESHOLD_KEYS, settings.thresholds, strict=False)),
         "AlphaS_OrderQCD": settings.pto,
-        "AlphaS_Type": "ipol",
     }
+    given = {"Authors": authors, "SetIndex": set_index, "Tolerance": tolerance}
+    info |= {key: value for key, value in given.items() if value}
     ensemble = Ensemble(name, Grid(EXPORT_GRID.nodes, q, pids, values), running, rule, info)
     ensemble.recentre()
     return ensemble

@@ -1,106 +1,76 @@
 """Read LHAPDF sets, in the `lhagrid1` format."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast, get_args
+from typing import Any, cast
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, ValidationError
-from ruamel.yaml import YAML, YAMLError
+from pydantic import ValidationError
+from yaml import YAMLError
 
 from partonfit.errors import PartonfitError
 from partonfit.machine import cores
-from partonfit.pdfs.ensemble import Ensemble
-from partonfit.pdfs.interpolation import Coupling, Grid
-from partonfit.pdfs.numbers import parse_rows
+from partonfit.pdfs.ensemble import MASS_KEYS, THRESHOLD_KEYS, Ensemble
+from partonfit.pdfs.info import MAX_BYTES, Info, entries
+from partonfit.pdfs.interpolation import Coupling, Grid, sided
+from partonfit.pdfs.members import parse_member
+from partonfit.pdfs.running import alphas_table
 from partonfit.pdfs.search import find_set
 from partonfit.pdfs.uncertainty import ONE_SIGMA, ErrorRule, Kind
 
-MAX_MEMBERS = 10_000
-"""Member files are numbered with four digits."""
-
-
-class _Info(BaseModel):
-    """The entries that are used as numbers. The rest pass through."""
-
-    model_config = ConfigDict(extra="allow", allow_inf_nan=False)
-
-    NumMembers: int = Field(ge=1, le=MAX_MEMBERS)
-    ErrorType: str = "none"
-    ErrorConfLevel: float = Field(ONE_SIGMA, lt=100)
-    AlphaS_MZ: float = np.nan
-    AlphaS_Qs: list[PositiveFloat] = []
-    AlphaS_Vals: list[PositiveFloat] = []
-    QMax: float = 0
-    ForcePositive: int = 0
-    OrderQCD: int | None = None
-    MCharm: float | None = None
-    MBottom: float | None = None
-    MTop: float | None = None
-    ThresholdCharm: float | None = None
-    ThresholdBottom: float | None = None
-    ThresholdTop: float | None = None
-    MZ: float | None = Field(None, gt=0)
-
-
 _HELD = {
     *("NumMembers", "ErrorType", "ErrorConfLevel", "Flavors", "XMin", "XMax", "QMin", "QMax"),
-    *("AlphaS_MZ", "AlphaS_Qs", "AlphaS_Vals"),
+    *("Interpolator", "Extrapolator", "ForcePositive", "PdfType", "WrittenBy"),
+    *("AlphaS_Type", "AlphaS_MZ", "AlphaS_Qs", "AlphaS_Vals"),
 }
-
-
-@dataclass(frozen=True, eq=False)
-class _Member:
-    info: _Info
-    axes: list[tuple[tuple[float, ...], ...]]
-    """The x nodes, Q nodes and ids of each subgrid."""
-    values: np.ndarray
-    """[x, q, flavour]."""
+"""The entries that an `Ensemble` holds in fields of its own, or that describe only the files."""
 
 
 def set_files(source: str | Path, *, central_only: bool = False) -> list[Path]:
     """Return the `.info` file and then the member files that `load_set` reads."""
     path, number = find_set(source)
-    return [path, *_member_files(path, _read_info(path), number, central_only)]
+    return [path, *_member_files(path, read_info(path), number, central_only)]
 
 
 def load_set(source: str | Path, *, central_only: bool = False) -> Ensemble:
     """Read a set, given its name, its folder or a run folder. `SET/3` is one member."""
     path, number = find_set(source)
-    info = _read_info(path)
+    info = read_info(path)
     files = _member_files(path, info, number, central_only)
-    first = _read_member(files[0], info)
-    values = np.empty((*first.values.shape[:2], len(files), first.values.shape[2]))
+    rule = _rule(path, info) if len(files) > 1 else ErrorRule("none")
+    stated, first, first_coupling = _read_member(files[0], info)
+    values = _room(path, first, len(files))
+    own: dict[int, Grid] = {}
 
-    def read(index: int) -> _Info:
-        member = _read_member(files[index], info) if index else first
-        if member.axes != first.axes or member.info.AlphaS_Qs != first.info.AlphaS_Qs:
-            raise PartonfitError(
-                f"{files[index]} has other nodes than {files[0].name}. Fetch or "
-                f"write the set again, or read one member, as {path.stem}/{index}."
-            )
-        values[:, :, index] = member.values
-        return member.info
+    def read(index: int) -> Coupling:
+        _, grid, coupling = (
+            _read_member(files[index], info) if index else (stated, first, first_coupling)
+        )
+        if not grid.same_layout(first):
+            _refuse_if_shorter((files[0], first), (files[index], grid))
+            own[index] = grid
+        values[:, :, index] = (grid.on_nodes_of(first) if index in own else grid.values)[:, :, 0]
+        return coupling
 
     with ThreadPoolExecutor(cores()) as pool:
-        members = list(pool.map(read, range(len(files))))
-    x, _, pids = first.axes[0]
-    q = np.concatenate([nodes for _, nodes, _ in first.axes])
+        couplings = list(pool.map(read, range(len(files))))
     return Ensemble(
         name=path.stem if number is None else f"{path.stem}/{number}",
-        grid=Grid(np.array(x), q, tuple(int(pid) or 21 for pid in pids), values),
-        coupling=Coupling(
-            mz=np.array([member.AlphaS_MZ for member in members]),
-            q=np.array(first.info.AlphaS_Qs),
-            values=np.array([member.AlphaS_Vals for member in members]),
-        ),
-        rule=_rule(path, info) if len(files) > 1 else ErrorRule("none"),
-        info=info.model_dump(exclude=_HELD, exclude_none=True),
+        grid=replace(first, values=values, own=own),
+        coupling=_joined(couplings),
+        rule=rule,
+        info={key: value for key, value in stated.items() if key not in _HELD},
+        sources=(path.parent.resolve(),),
     )
+
+
+def read_info(path: Path) -> Info:
+    """Read a set's `.info` file."""
+    with _reading(path), path.open("rb") as file:
+        return Info.model_validate(entries(file.read(MAX_BYTES + 1)))
 
 
 @contextmanager
@@ -117,84 +87,83 @@ def _reading(path: Path) -> Iterator[None]:
         ) from None
 
 
-def _entries(text: bytes) -> dict[str, Any]:
-    yaml = YAML(typ="safe")
-    yaml.allow_duplicate_keys = True
-    entries = next(yaml.load_all(text.decode(errors="replace")), None)
-    if not isinstance(entries, dict):
-        raise ValueError("it does not start with `Key: value` lines")
-    return {str(key): value for key, value in entries.items() if value is not None}
-
-
-def _validated(entries: dict[str, Any]) -> _Info:
-    info = _Info(**entries)
-    if len(info.AlphaS_Qs) != len(info.AlphaS_Vals):
-        raise ValueError("AlphaS_Qs and AlphaS_Vals differ in length")
-    steps = np.diff(info.AlphaS_Qs)
-    if info.AlphaS_Qs and not (len(steps) and steps.min() >= 0 and steps.max() > 0):
-        raise ValueError("AlphaS_Qs does not ascend")
-    return info
-
-
-def _read_info(path: Path) -> _Info:
-    with _reading(path):
-        return _validated(_entries(path.read_bytes()))
-
-
-def _member_files(path: Path, info: _Info, number: int | None, central_only: bool) -> list[Path]:
+def _member_files(path: Path, info: Info, number: int | None, central_only: bool) -> list[Path]:
     if number is not None and number >= info.NumMembers:
         raise PartonfitError(f"{path.stem} has members 0 to {info.NumMembers - 1}, not {number}.")
     numbers = [number or 0] if central_only or number is not None else range(info.NumMembers)
     return [path.with_name(f"{path.stem}_{n:04d}.dat") for n in numbers]
 
 
-def _rule(path: Path, info: _Info) -> ErrorRule:
-    """Read types such as `hessian+as`, where each variation adds two members, or n with `:n`."""
-    core, *variations = re.split(r"[+*]", info.ErrorType.lower())
-    if core not in get_args(Kind):
-        return ErrorRule("none")
-    sizes = [part.partition(":")[2] for part in variations]
-    extra = sum(int(size) if size.isdecimal() else 2 for size in sizes)
-    if core == "hessian" and (info.NumMembers - extra) % 2 == 0:
+def _room(path: Path, first: Grid, members: int) -> np.ndarray:
+    """Return an empty array for the values of all the members."""
+    try:
+        return np.empty((len(first.x), len(first.q), members, len(first.pids)))
+    except MemoryError:
         raise PartonfitError(
-            f"{path} has ErrorType hessian, which needs member 0 and then pairs, but NumMembers "
-            f"is {info.NumMembers}. Correct one of the two."
+            f"The {members} members of {path.stem} need {members * first.values.nbytes / 1e9:.1f} "
+            f"GB, more memory than there is. Read one member, as {path.stem}/0."
+        ) from None
+
+
+def _rule(path: Path, info: Info) -> ErrorRule:
+    """Read a type such as `hessian+as`. A set whose type gives no error still gives its values."""
+    core, plus, terms = info.ErrorType.partition("+")
+    kind, level = core.lower(), info.ErrorConfLevel or 0
+
+    def refused(fault: str) -> ErrorRule:
+        message = f"{path} gives no error: {fault}. Correct it, or name one member: {path.stem}/0."
+        return ErrorRule("none", variations=info.ErrorType, refusal=message)
+
+    if kind not in ("replicas", "hessian", "symmhessian"):
+        stated = f"is {info.ErrorType}" if info.ErrorType else "is absent"
+        return refused(f"its ErrorType {stated}, but must be replicas, hessian or symmhessian")
+    if kind == "replicas" or level <= 0:
+        level = ONE_SIGMA
+    elif not 1 < level < 100:
+        raise PartonfitError(
+            f"{path} has ErrorConfLevel: {level:g}, which is ambiguous. Give the confidence level "
+            "in percent, above 1 and below 100, such as 68 or 90."
         )
-    stated = core != "replicas" and info.ErrorConfLevel > 0
-    return ErrorRule(cast(Kind, core), info.ErrorConfLevel if stated else ONE_SIGMA, extra)
+    rule = ErrorRule(cast(Kind, kind), level, plus + terms)
+    count = info.NumMembers - 1 - rule.extra
+    if count < 1 or (kind == "hessian" and count % 2):
+        needed = "pairs of members" if kind == "hessian" else "members"
+        return refused(
+            f"its ErrorType {info.ErrorType} needs member 0, then {needed} for the PDF error, then "
+            f"{rule.extra} for parameters, but NumMembers is {info.NumMembers}"
+        )
+    return rule
 
 
-def _read_member(path: Path, info: _Info) -> _Member:
+def _read_member(path: Path, info: Info) -> tuple[dict[str, Any], Grid, Coupling]:
+    """Return the member's entries, which its header may override, its grid and its αs."""
     with _reading(path):
-        head, *blocks = path.read_bytes().rsplit(b"\n---")  # Four times as fast as split.
-        if len(blocks) < 2 or blocks.pop().strip():
-            raise ValueError("it is cut short")
-        if b"AlphaS_" in head:
-            info = _validated(info.model_dump(exclude_unset=True) | _entries(head))
-        axes, parts = zip(*map(_read_subgrid, blocks), strict=True)
-        if any((x, pids) != (axes[0][0], axes[0][2]) for x, _, pids in axes):
-            raise ValueError("its subgrids differ in their x nodes or flavours")
-        if (np.diff(np.concatenate([q for _, q, _ in axes])) < 0).any():
-            raise ValueError("its subgrids overlap in Q")
-        if axes[-1][1][-1] < info.QMax / 2:
-            raise ValueError(f"it is cut short, well below the set's QMax of {info.QMax:g} GeV")
-        return _Member(info, list(axes), np.concatenate(parts, axis=1))
+        file = parse_member(path.read_bytes())
+        merged = Info.model_validate(info.model_dump(exclude_unset=True) | entries(file.header))
+        stated = merged.model_dump(exclude_none=True)
+        # A file that was cut after a whole subgrid ends at a threshold.
+        thresholds = [stated.get(key, 0) for key in (*MASS_KEYS, *THRESHOLD_KEYS)]
+        if file.q[-1] < merged.QMax / 2 and np.isclose(file.q[-1], thresholds, rtol=1e-3).any():
+            raise ValueError(f"it is cut short, well below the set's QMax of {merged.QMax:g} GeV")
+        q, alphas = alphas_table(stated)
+    rules = merged.Interpolator, merged.Extrapolator, merged.ForcePositive
+    grid = Grid(file.x, file.q, file.pids, file.values[:, :, None], *rules)
+    return stated, grid, Coupling(np.array([stated.get("AlphaS_MZ", np.nan)]), q, alphas[None])
 
 
-_AXES = re.compile(rb"(?:\s*#.*)*\s*(.+)" * 3)
+def _refuse_if_shorter(*two: tuple[Path, Grid]) -> None:
+    """Refuse the one of two members that lacks the last subgrids of the other."""
+    (path, short), (other, long) = sorted(two, key=lambda member: len(member[1].q))
+    if any(np.array_equal(short.q, long.q[: part.stop]) for part in long.subgrids[:-1]):
+        with _reading(path):
+            raise ValueError(f"it is cut short, as it lacks the last subgrid of {other.name}")
 
 
-def _read_subgrid(block: bytes) -> tuple[tuple[tuple[float, ...], ...], np.ndarray]:
-    if not (lines := _AXES.match(block)):
-        raise ValueError("a subgrid lacks its lines of x, Q and flavours")
-    x, q, pids = axes = tuple(tuple(map(float, line.split())) for line in lines.groups())
-    if not np.isfinite([*x, *q, *pids]).all() or len(set(map(int, pids))) < len(pids):
-        raise ValueError("a subgrid repeats a flavour, or has a node that is not finite")
-    if not all(len(nodes) > 1 and (np.diff([0, *nodes]) > 0).all() for nodes in (x, q)):
-        raise ValueError("a subgrid's x or Q nodes are not positive and ascending")
-    values = parse_rows(block[lines.end() :])
-    if values.size != len(x) * len(q) * len(pids):
-        raise ValueError(f"a subgrid has {values.size} values, not {len(x) * len(q) * len(pids)}")
-    if not np.isfinite(values).all():
-        raise ValueError("a value is not finite")
-    return axes, values.reshape(len(x), len(q), len(pids))
+def _joined(members: Sequence[Coupling]) -> Coupling:
+    """Return the members' couplings as one. It has no table unless each of them has one."""
+    mz, q = np.concatenate([member.mz for member in members]), members[0].q
+    if not all(len(member.q) for member in members):
+        return Coupling(mz, np.empty(0), np.empty((len(members), 0)))
+    own = {n: member for n, member in enumerate(members) if not np.array_equal(member.q, q)}
+    values = [m.evaluate(sided(q)) if n in own else m.values for n, m in enumerate(members)]
+    return Coupling(mz, q, np.concatenate(values), own)

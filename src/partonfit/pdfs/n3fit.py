@@ -2,11 +2,13 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import yaml
 
 from partonfit.errors import PartonfitError
+from partonfit.pdfs import statistics
 from partonfit.qcd.flavours import TO_EVOLUTION
 from partonfit.qcd.xgrid import EXPORT_GRID
 
@@ -14,6 +16,9 @@ _LABELS = (
     *("PHT", "TBAR", "BBAR", "CBAR", "SBAR", "UBAR", "DBAR"),
     *("GLUON", "D", "U", "S", "C", "B", "T"),
 )
+_INTEGRABILITY = 0.5
+_SIGMAS = 4.0
+"""Postfit's default limits: on each integrability number, and on χ² and each arc length."""
 
 
 def exportgrid_files(folder: Path) -> list[Path]:
@@ -23,20 +28,56 @@ def exportgrid_files(folder: Path) -> list[Path]:
 
 
 def read_replicas(folder: Path, q0: float) -> np.ndarray:
-    """Return xf[member, 14, x] for `export`: the mean, then the replicas that pass positivity."""
-    replicas = []
-    for file in exportgrid_files(folder):
+    """Return xf[member, 14, x] for `export`: the mean, then the replicas that postfit keeps."""
+    files = exportgrid_files(folder)
+    # A replica without a log is unfinished, unless the folder holds no logs at all.
+    files = [file for file in files if file.with_suffix(".json").exists()] or files
+    replicas, sound, spreads = [], [], []
+    for file in files:
         try:
-            log = file.with_suffix(".json")
-            if not log.exists() or json.loads(log.read_bytes())["pos_state"] == "POS_PASS":
-                replicas.append(_exportgrid(file, q0))
+            replicas.append(_exportgrid(file, q0))
+            log = _log(file.with_suffix(".json"), replicas[-1])
+            spreads.append(np.array([log["chi2"], *log["arc_lengths"]], dtype=float).reshape(6))
+            sound.append(
+                log["pos_state"] == "POS_PASS"
+                and all(number <= _INTEGRABILITY for number in log["integrability"])
+                and np.isfinite(spreads[-1]).all()
+                and np.isfinite(replicas[-1]).all()
+            )
         except (OSError, ValueError, KeyError, TypeError, yaml.YAMLError) as error:
             raise PartonfitError(
                 f"Cannot read the replica in {file.parent}: {error!r}. Remove it or fit it again."
             ) from None
-    if not replicas:
-        raise PartonfitError(f"No replica in {folder} passes positivity. Fit more of them.")
-    return np.stack([np.mean(replicas, axis=0), *replicas])
+    if not any(sound):
+        raise PartonfitError(
+            f"No replica in {folder} passes positivity and integrability. Fit more of them."
+        )
+    kept = np.array(replicas)[sound][_typical(np.array(spreads)[sound])]
+    return np.concatenate([kept.mean(axis=0, keepdims=True), kept])
+
+
+def _log(file: Path, xf: np.ndarray) -> dict[str, Any]:
+    """Return what postfit judges a replica by. What its log lacks is computed, or passes."""
+    computed = {
+        "pos_state": "POS_PASS",
+        "chi2": 0.0,
+        "arc_lengths": statistics.arc_lengths(EXPORT_GRID.interpolant(xf)(statistics.ARC_X)),
+        "integrability": statistics.integrability(
+            EXPORT_GRID.interpolant(xf)(statistics.INTEGRABILITY_X)
+        ),
+    }
+    return computed | (json.loads(file.read_bytes()) if file.exists() else {})
+
+
+def _typical(values: np.ndarray) -> np.ndarray:
+    """Tell which rows of values[replica, quantity] are left once no high outlier remains."""
+    kept = np.ones(len(values), dtype=bool)
+    while True:
+        limit = values[kept].mean(axis=0) + _SIGMAS * values[kept].std(axis=0)
+        outliers = kept & (values > limit * (1 + 1e-12)).any(axis=1)
+        if not outliers.any():
+            return kept
+        kept &= ~outliers
 
 
 def _exportgrid(file: Path, q0: float) -> np.ndarray:

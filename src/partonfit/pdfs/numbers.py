@@ -11,6 +11,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 _POWERS = 10.0 ** np.arange(-128, 128)
 _PIECE = 2**18  # Bytes read at a time, few enough to stay in the processor's cache.
 _FIRST = re.compile(rb"\s+-?\d\.(\d{1,14})([eE])")
+_COMMENT = re.compile(rb"#.*")
+_JOINED = re.compile(rb"(?<=\d)-(?=\d*\.)")  # In columns of fixed width, a minus fills the gap.
 
 
 @functools.cache
@@ -50,7 +52,11 @@ def parse_rows(text: bytes) -> np.ndarray:
 def _parse_piece(text: bytes) -> np.ndarray:
     if (uniform := _parse_uniform(text)) is not None:
         return uniform
-    return np.loadtxt(io.BytesIO(text), ndmin=2).ravel() if text.strip() else np.empty(0)
+    text = _COMMENT.sub(b"", text) if b"#" in text else text
+    try:
+        return np.loadtxt(io.BytesIO(text), ndmin=2).ravel() if text.strip() else np.empty(0)
+    except ValueError:
+        return np.array(_JOINED.sub(b" -", text).split(), dtype=float)
 
 
 def _parse_uniform(text: bytes) -> np.ndarray | None:

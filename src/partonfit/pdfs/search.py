@@ -10,6 +10,11 @@ import platformdirs
 from partonfit.errors import PartonfitError, suggestion
 
 
+def expanded(path: str | Path) -> Path:
+    """Return the path with `~` replaced. As in a shell, an unknown user's `~name` stays."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path.expanduser would raise)
+
+
 def fetched_dir() -> Path:
     """Return the folder that holds the sets which `partonfit pdf fetch` has downloaded."""
     return Path(platformdirs.user_data_dir("partonfit")) / "lhapdf"
@@ -21,14 +26,14 @@ def search_path() -> list[Path]:
     prefixes = [sys.prefix, os.environ.get("CONDA_PREFIX"), "/usr/local", "/usr"]
     if config := shutil.which("lhapdf-config"):
         prefixes.insert(0, str(Path(config).resolve().parent.parent))
-    folders = [Path(folder).expanduser() for folder in listed.split(os.pathsep) if folder]
+    folders = [expanded(folder) for folder in listed.split(os.pathsep) if folder]
     folders += [Path(prefix, "share", "LHAPDF") for prefix in prefixes if prefix]
     return list(dict.fromkeys([*folders, fetched_dir()]))
 
 
 def find_set(source: str | Path) -> tuple[Path, int | None]:
     """Return the `.info` file of a set's name, its folder or a run folder, and the 3 of `SET/3`."""
-    path = Path(source).expanduser()
+    path = expanded(source)
     if info := _locate(path):
         return info, None
     numbered = path.name.isdecimal() and path.parent.name

@@ -23,18 +23,13 @@ SUM_RULES = {
     "c valence": 0.0,
 }
 
+SUM_RULE_X_MIN = 1e-9
+
 CHANNELS = ("gg", "gq", "qqbar", "qq")
 
 
 def _rows(xf: np.ndarray, names: tuple[str, ...]) -> np.ndarray:
     return xf[..., [EVOLUTION.index(name) for name in names], :]
-
-
-_LOG_X, _LOG_X_WEIGHTS = gauss(
-    np.log(np.concatenate([np.geomspace(1e-9, 0.1, 16, endpoint=False), np.linspace(0.1, 1, 10)])),
-    8,
-)
-SUM_RULE_X = np.exp(_LOG_X)
 
 
 def arc_lengths(xf: np.ndarray) -> np.ndarray:
@@ -52,10 +47,16 @@ def integrability(xf: np.ndarray) -> np.ndarray:
     return abs(_rows(xf, INTEGRABILITY_FLAVOURS)).sum(axis=-1)
 
 
-def sum_rules(xf: np.ndarray) -> dict[str, np.ndarray]:
-    """Return the integrals of `SUM_RULES` over 10⁻⁹ < x < 1, from xf on `SUM_RULE_X`."""
-    momentum = _rows(xf, ("photon", "Sigma", "g")).sum(axis=-2) @ (SUM_RULE_X * _LOG_X_WEIGHTS)
-    number = xf @ _LOG_X_WEIGHTS @ TO_PARTONS.T
+def sum_rules(
+    xf_at: Callable[[np.ndarray], np.ndarray], low: float = SUM_RULE_X_MIN, high: float = 1.0
+) -> dict[str, np.ndarray]:
+    """Return the integrals of `SUM_RULES` over low < x < high. `xf_at(x)` gives xf[..., 14, x]."""
+    edges = np.concatenate([np.geomspace(SUM_RULE_X_MIN, 0.1, 17), np.linspace(0.2, 1, 9)])
+    log_x, weights = gauss(np.log([low, *edges[(low < edges) & (edges < high)], high]), 8)
+    x = np.exp(log_x)
+    xf = xf_at(x)
+    momentum = _rows(xf, ("photon", "Sigma", "g")).sum(axis=-2) @ (x * weights)
+    number = xf @ weights @ TO_PARTONS.T
     valence = [number[..., PIDS.index(q)] - number[..., PIDS.index(-q)] for q in (2, 1, 3, 4)]
     return dict(zip(SUM_RULES, [momentum, *valence], strict=True))
 

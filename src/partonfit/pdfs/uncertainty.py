@@ -1,12 +1,15 @@
 """How the members of an ensemble give a central value, an error and correlations."""
 
 import math
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, field
 from statistics import NormalDist
 from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
+
+from partonfit.errors import PartonfitError
 
 ONE_SIGMA = 100 * math.erf(math.sqrt(0.5))
 
@@ -20,8 +23,22 @@ class ErrorRule:
     kind: Kind = "replicas"
     confidence: float = ONE_SIGMA
     """The confidence level, in percent, at which Hessian members lie."""
-    extra: int = 0
-    """Trailing members that vary a parameter such as αs. They are no part of the PDF error."""
+    variations: str = ""
+    """The terms after the kind in LHAPDF's `ErrorType`, such as `+as+$mc`.
+
+    For the kind `none`, it is the whole of an `ErrorType` that gives no error.
+    """
+    refusal: str = field(default="These members have no rule for an error.", compare=False)
+    """Why several members of the kind `none` give no error."""
+
+    @property
+    def extra(self) -> int:
+        """Count the trailing members that vary a parameter. They are no part of the PDF error.
+
+        A term is two members, or one if it starts with `#` or `$`.
+        """
+        terms = [] if self.kind == "none" else re.findall(r"[^+*]+", self.variations)
+        return sum(1 if term[0] in "#$" else 2 for term in terms)
 
     def __str__(self) -> str:
         level = f" at {self.confidence:g}%" if abs(self.confidence - ONE_SIGMA) > 0.01 else ""
@@ -46,7 +63,9 @@ class ErrorRule:
                 return (members - centre) / self._sigmas
             case "hessian":
                 return (members[0::2] - members[1::2]) / (2 * self._sigmas)
-        return members[:0]
+        if len(members):
+            raise PartonfitError(self.refusal)
+        return members
 
     def error(self, values: ArrayLike) -> np.ndarray:
         """Return the symmetric error."""

@@ -2,9 +2,9 @@
 
 import io
 import json
-import re
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,66 +16,145 @@ from partonfit.errors import PartonfitError
 from partonfit.files import atomic
 from partonfit.machine import cores
 from partonfit.pdfs.ensemble import Ensemble
-from partonfit.pdfs.interpolation import Coupling
-from partonfit.pdfs.lhapdf import (
-    MAX_MEMBERS,
-)
+from partonfit.pdfs.info import MAX_MEMBERS
+from partonfit.pdfs.interpolation import Coupling, Grid
+from partonfit.pdfs.lhapdf import read_info
 from partonfit.pdfs.numbers import format_rows
+from partonfit.pdfs.search import expanded
+
+WEIGHTS_COLUMNS = ("replica", "chi2", "weight")
+MAX_SET_INDEX = 2**31 - 1 - MAX_MEMBERS
+"""LHAPDF adds the member's number to it, in a 32-bit integer."""
 
 
-def check_target(folder: Path, overwrite: bool) -> None:
-    """Refuse to write a set over anything but, with `overwrite`, an earlier set of that name."""
-    own = re.compile(re.escape(folder.resolve().name) + r"(\.info|_\d{4}\.dat|_weights\.csv)")
-    names = [path.name for path in folder.glob("*")]
-    if folder.is_file() or not all(map(own.fullmatch, names)):
-        raise PartonfitError(f"{folder} holds other files than a set's. Name a new folder.")
-    if names and not overwrite:
+def weights_file(folder: Path) -> Path:
+    """Return the file in which a reweighted set lists the weights."""
+    return folder / f"{folder.name}_weights.csv"
+
+
+def _signature(folder: Path) -> str:
+    """Return the entry `WrittenBy`. It names the set, since other tools copy `.info` files."""
+    return f"partonfit, as {folder.name}"
+
+
+def _member_file(folder: Path, number: int) -> Path:
+    return folder / f"{folder.name}_{number:04d}.dat"
+
+
+def written_files(folder: Path) -> set[Path]:
+    """Return the files of the set that we wrote in `folder`; none if we wrote no set there."""
+    path, weights = folder / f"{folder.name}.info", weights_file(folder)
+    try:
+        info = read_info(path)
+    except PartonfitError:
+        return set()
+    if getattr(info, "WrittenBy", None) != _signature(folder):
+        return set()
+    files = {path, *(_member_file(folder, number) for number in range(info.NumMembers))}
+    if weights.is_file() and weights.read_bytes().startswith(",".join(WEIGHTS_COLUMNS).encode()):
+        files.add(weights)
+    return {file for file in files if file.is_file()}
+
+
+def check_target(folder: str | Path, overwrite: bool, inputs: tuple[Path, ...] = ()) -> Path:
+    """Return the folder's full path, if a set may be written there.
+
+    It must be new or empty. With `overwrite` it may hold a set that we wrote, unless that is one
+    of the `inputs`.
+    """
+    folder = expanded(folder).resolve()
+    if not folder.exists():
+        return folder
+    if any(source.exists() and folder.samefile(source) for source in inputs):
+        raise PartonfitError(f"{folder} holds a set that this one is made from. Name a new folder.")
+    present = set(folder.iterdir()) if folder.is_dir() else {folder}
+    if others := present - written_files(folder):
+        raise PartonfitError(
+            f"{folder} holds other files than a set that partonfit wrote, such as "
+            f"{min(others).name}. Name a new folder, or remove them yourself."
+        )
+    if present and not overwrite:
         raise PartonfitError(f"{folder} holds a set. Name a new folder, or pass --overwrite.")
+    return folder
 
 
-def write_set(ensemble: Ensemble, folder: str | Path, *, overwrite: bool = False) -> Path:
-    """Write a set named after `folder`, whole or not at all."""
-    folder = Path(folder).expanduser().resolve()
-    check_target(folder, overwrite)
+def write_set(
+    ensemble: Ensemble,
+    folder: str | Path,
+    *,
+    overwrite: bool = False,
+    authors: str | None = None,
+    set_index: int | None = None,
+) -> Path:
+    """Write a set named after `folder`, whole or not at all.
+
+    `set_index` is the number by which programs such as MadGraph ask LHAPDF for the set. A set that
+    is written under a new name does not keep its old number.
+    """
+    folder = check_target(folder, overwrite, ensemble.sources)
     if len(ensemble) > MAX_MEMBERS:
         raise PartonfitError(f"An LHAPDF set holds at most {MAX_MEMBERS - 1} members beside 0.")
+    if set_index is not None and not 1 <= set_index <= MAX_SET_INDEX:
+        raise PartonfitError(f"Give a set index from 1 to {MAX_SET_INDEX}, not {set_index}.")
+    info = dict(ensemble.info)
+    if ensemble.name != folder.name:
+        info.pop("SetIndex", None)
+    info |= {key: value for key, value in (("Authors", authors), ("SetIndex", set_index)) if value}
     with atomic(folder) as staged, ThreadPoolExecutor(cores()) as pool:
         staged.mkdir()
-        (staged / f"{folder.name}.info").write_bytes(_info_text(ensemble))
+        text = _info_text(replace(ensemble, info=info), _signature(folder))
+        (staged / f"{folder.name}.info").write_bytes(text)
 
         def write(number: int) -> None:
-            with (staged / f"{folder.name}_{number:04d}.dat").open("wb") as file:
+            with (staged / _member_file(folder, number).name).open("wb") as file:
                 file.writelines(_member_text(ensemble, number))
 
         list(pool.map(write, range(len(ensemble))))
     return folder
 
 
+def _grid_entries(grid: Grid) -> dict[str, Any]:
+    return {
+        "Flavors": list(grid.pids),
+        "XMin": float(grid.x[0]),
+        "XMax": float(grid.x[-1]),
+        "QMin": float(grid.q[0]),
+        "QMax": float(grid.q[-1]),
+        "Interpolator": grid.interpolator,
+        "Extrapolator": grid.extrapolator,
+        "ForcePositive": grid.force_positive,
+    }
+
+
 def _coupling_entries(coupling: Coupling, number: int) -> dict[str, Any]:
     entries: dict[str, Any] = {}
     if np.isfinite(coupling.mz[number]):
         entries["AlphaS_MZ"] = round(float(coupling.mz[number]), 10)
+    if number in coupling.own:
+        coupling, number = coupling.own[number], 0
     if len(coupling.q):
+        entries["AlphaS_Type"] = "ipol"
         entries["AlphaS_Qs"] = coupling.q.tolist()
         entries["AlphaS_Vals"] = coupling.values[number].round(10).tolist()
     return entries
 
 
-def _info_text(ensemble: Ensemble) -> bytes:
-    grid, rule = ensemble.grid, ensemble.rule
+def _info_text(ensemble: Ensemble, signature: str) -> bytes:
+    rule, authors = ensemble.rule, ensemble.info.get("Authors", "Not stated")
+    if rule.kind == "none":
+        error_type = "replicas" if len(ensemble) == 1 else rule.variations or "none"
+    else:
+        error_type = rule.kind + rule.variations
     entries: Mapping[str, Any] = {
         **ensemble.info,
         "SetDesc": DoubleQuotedScalarString(ensemble.description or ensemble.name),
+        "Authors": DoubleQuotedScalarString(str(authors)),
+        "WrittenBy": DoubleQuotedScalarString(signature),
         "Format": "lhagrid1",
         "NumMembers": len(ensemble),
-        "Flavors": list(grid.pids),
-        "ErrorType": ("replicas" if rule.kind == "none" and len(ensemble) == 1 else rule.kind)
-        + (f"+parameters:{rule.extra}" if rule.extra else ""),
+        "ErrorType": error_type,
         **({"ErrorConfLevel": rule.confidence} if "hessian" in rule.kind else {}),
-        "XMin": float(grid.x[0]),
-        "XMax": float(grid.x[-1]),
-        "QMin": float(grid.q[0]),
-        "QMax": float(grid.q[-1]),
+        **_grid_entries(ensemble.grid),
         **_coupling_entries(ensemble.coupling, 0),
     }
     yaml = YAML()
@@ -87,15 +166,20 @@ def _info_text(ensemble: Ensemble) -> bytes:
 
 
 def _member_text(ensemble: Ensemble, number: int) -> Iterator[bytes]:
-    grid, coupling = ensemble.grid, ensemble.coupling
-    values = np.ascontiguousarray(grid.values[:, :, number])
+    shared, coupling = ensemble.grid, ensemble.coupling
+    grid = shared.take([number])
+    values = grid.values[:, :, 0]
     if not (abs(values) < 1e99).all():
         raise PartonfitError(f"Member {number} of {ensemble.name} has values that are not finite.")
     kind = "replica" if ensemble.rule.kind == "replicas" else "error"
     central = number == 0 or number >= len(ensemble) - ensemble.rule.extra
     yield f"PdfType: {'central' if central else kind}\nFormat: lhagrid1\n".encode()
-    if (own := _coupling_entries(coupling, number)) != _coupling_entries(coupling, 0):
-        yield "".join(f"{key}: {json.dumps(value)}\n" for key, value in own.items()).encode()
+    for own, common in (
+        (_grid_entries(grid), _grid_entries(shared)),
+        (_coupling_entries(coupling, number), _coupling_entries(coupling, 0)),
+    ):
+        if own != common:
+            yield "".join(f"{key}: {json.dumps(value)}\n" for key, value in own.items()).encode()
     yield b"---\n"
     for part in grid.subgrids:
         axes = (grid.x.tolist(), grid.q[part].tolist(), grid.pids)

@@ -6,8 +6,9 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import Figure
 
+from partonfit.errors import PartonfitError
 from partonfit.pdfs import statistics
-from partonfit.pdfs.ensemble import Ensemble
+from partonfit.pdfs.ensemble import Ensemble, shared_x
 from partonfit.pdfs.plot import PLOT_X, band, symbol
 from partonfit.qcd.flavours import MAIN_PARTONS
 from partonfit.report import style
@@ -31,9 +32,13 @@ BASES = {
 _SQRT_S = 13_600.0
 
 
-def scales(ensembles: Sequence[Ensemble]) -> tuple[float, float]:
-    """Return the lowest Q that every set reaches, and 100 GeV."""
-    return max(ensemble.q_min for ensemble in ensembles), 100.0
+def scales(ensembles: Sequence[Ensemble]) -> tuple[float, ...]:
+    """Return the lowest Q that every set reaches, and 100 GeV or the nearest that they all do."""
+    low, high = max(e.q_min for e in ensembles), min(e.q_max for e in ensembles)
+    if low > high:
+        ranges = "; ".join(f"{e.name} covers {e.facts['range']}" for e in ensembles)
+        raise PartonfitError(f"The sets share no scale: {ranges}. Compare other sets.")
+    return tuple(dict.fromkeys((low, min(max(low, 100.0), high))))
 
 
 def _views(ensembles: Sequence[Ensemble]) -> list[View]:
@@ -55,10 +60,11 @@ def pdf_section(ensembles: Sequence[Ensemble]) -> Section:
     """Show both bases at both scales. All but the first figure start folded."""
     blocks: list[Block] = []
     for q in scales(ensembles):
+        x = shared_x(ensembles, PLOT_X, q)
         for basis, flavours in BASES.items():
             quantities = {
                 f"x{symbol(flavour)}": [
-                    Curves(e.name, e.rule, PLOT_X, e.xf(PLOT_X, q, flavour)) for e in ensembles
+                    Curves(e.name, e.rule, x, e.xf(x, q, flavour)) for e in ensembles
                 ]
                 for flavour in flavours
             }
@@ -82,8 +88,9 @@ def pdf_section(ensembles: Sequence[Ensemble]) -> Section:
 def overview(ensemble: Ensemble) -> Plot:
     """Show the proton at a glance: every parton in one panel, at both scales."""
     rule, by_scale = ensemble.rule, {}
+    x = shared_x([ensemble], PLOT_X, ensemble.q_min)
     for q in scales([ensemble]):
-        xf = partial(ensemble.xf, PLOT_X, q)
+        xf = partial(ensemble.xf, x, q)
         by_scale[q] = {
             "g / 10": xf("g") / 10,
             "u valence": xf("u") - xf("ubar"),
@@ -95,7 +102,7 @@ def overview(ensemble: Ensemble) -> Plot:
         figure, axes = style.panels(len(by_scale), size=(4.2, 2.9))
         for ax, (q, curves) in zip(axes, by_scale.items(), strict=True):
             for series, (label, values) in enumerate(curves.items()):
-                band(ax, PLOT_X, values, rule, label=label, **style.line_style(series))
+                band(ax, x, values, rule, label=label, **style.line_style(series))
             style.logarithmic(ax, "x")
             ax.set(xlim=(1e-3, 1), ylim=(0, 1), xlabel="x", ylabel=f"xf at Q = {q:g} GeV")
         figure.legend(*axes[0].get_legend_handles_labels(), loc="upper center", ncols=7)
@@ -105,7 +112,12 @@ def overview(ensemble: Ensemble) -> Plot:
 
 
 def luminosity_section(ensembles: Sequence[Ensemble]) -> Section:
+    """Show the masses at which every set covers the smallest x, if all describe the proton."""
     masses = np.geomspace(10, 5000, 40)
+    for e in ensembles:
+        masses = masses[e.covers((masses / _SQRT_S) ** 2, masses)]
+    if len(masses) < 2 or any(e.other_particle for e in ensembles):
+        return Section("Luminosities", [])
     values = [statistics.luminosities(e.xf, masses, _SQRT_S) for e in ensembles]
     names = {"qqbar": f"q{symbol('qbar')}"}
     quantities = {

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from partonfit.pdfs import statistics
-from partonfit.pdfs.ensemble import Ensemble
+from partonfit.pdfs.ensemble import Ensemble, shared_x
 from partonfit.pdfs.plot import symbol
 from partonfit.report import style
 from partonfit.report.curves import Curves, View, bands, grid
@@ -20,31 +20,37 @@ _LARGE_X = np.linspace(0.5, 0.95, 31)
 
 def property_blocks(ensembles: Sequence[Ensemble]) -> list[Block]:
     q0 = scales(ensembles)[0]
-    return [
+    blocks: list[Block] = [
         _sum_rules(ensembles),
         Section("Effective exponents", _exponents(ensembles, q0)),
-        Section("Arc lengths", _arc_lengths(ensembles, q0)),
     ]
+    if whole := [e for e in ensembles if e.covers(statistics.ARC_X, q0).all()]:
+        blocks.append(Section("Arc lengths", _arc_lengths(whole, q0)))
+    if short := [e.name for e in ensembles if e not in whole]:
+        blocks.append(f"Arc lengths need x down to 10⁻⁶, so there are none for {', '.join(short)}.")
+    return blocks
 
 
 def _sum_rules(ensembles: Sequence[Ensemble]) -> Table:
+    low = max(statistics.SUM_RULE_X_MIN, *(e.x_min for e in ensembles))
     rows = [
         (name, e.name, f"{q:g}", statistics.SUM_RULES[name], e.central(values), e.error(values))
         for q in scales(ensembles)
         for e in ensembles
-        for name, values in statistics.sum_rules(
-            e.evolution_basis(statistics.SUM_RULE_X, q)
-        ).items()
+        for name, values in statistics.sum_rules(partial(e.evolution_basis, q=q), low).items()
     ]
     header = ("sum rule", "set", "Q (GeV)", "expected", "value", "error")
-    return Table("sum-rules", "Sum rules, integrated over x > 10⁻⁹.", header, rows)
+    return Table("sum-rules", f"The proton's sum rules, integrated over x > {low:g}.", header, rows)
 
 
 def _exponents(ensembles: Sequence[Ensemble], q0: float) -> list[Block]:
     blocks: list[Block] = []
     rows = []
     ends = (("α", "small", _SMALL_X, "x to the −α"), ("β", "large", _LARGE_X, "(1 − x) to the β"))
-    for which, (letter, end, x, power) in enumerate(ends):
+    for which, (letter, end, wanted, power) in enumerate(ends):
+        if not all(e.covers(wanted[-2], q0) for e in ensembles):
+            continue
+        x = shared_x(ensembles, wanted, q0)
         quantities: dict[str, list[Curves]] = {}
         for flavour in BASES["evolution"]:
             for e in ensembles:

@@ -1,14 +1,21 @@
 """Convolve a grid with every member of a PDF set at once."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
 from partonfit.errors import PartonfitError
+from partonfit.pdfs.ensemble import Ensemble, leaves_range
+from partonfit.qcd.settings import TheorySettings
+from partonfit.theory.fkfiles import read_pineappl
+from partonfit.theory.fktable import FKTable
 from partonfit.theory.grids import Block, Grid
 
 SEVEN_POINTS = ((1, 1), (2, 2), (0.5, 0.5), (2, 1), (1, 2), (0.5, 1), (1, 0.5))
 """The usual (xir, xif), the central choice first."""
+
+_CHUNK = 128  # Members convolved at a time.
 
 
 def convolve(
@@ -50,6 +57,66 @@ def convolve(
                 weighted = terms * coupling ** powers[block.orders, None, None]
                 result[row, :, number] += logs[row, block.orders] @ weighted.sum(axis=1)
     return result
+
+
+def convolve_set(
+    grid: Grid, pdf: Ensemble, pto: int | None, scales: Sequence[tuple[float, float]]
+) -> np.ndarray:
+    """Return predictions[(xir, xif), member, bin], with the set's own evolution and αs.
+
+    A prediction that needs the set outside its range is NaN.
+    """
+    pdf.require_proton()
+    left_range = False
+
+    def continued(part: Ensemble, x: np.ndarray, q: np.ndarray) -> np.ndarray:
+        nonlocal left_range
+        left_range |= not pdf.covers(x, q).all()
+        return np.moveaxis(part.grid.rotated(np.eye(14), x, q), 0, -1)
+
+    chunks = np.split(np.arange(len(pdf)), range(_CHUNK, len(pdf), _CHUNK))
+    parts = (
+        convolve(grid, partial(continued, part), part.alphas, pto=pto, scales=scales)
+        for part in map(pdf.take, chunks)
+    )
+    whole = np.concatenate(list(parts), axis=1)
+    if not left_range:
+        return whole
+    first = pdf.member(0)
+    inside = convolve(
+        grid,
+        lambda x, q: continued(first, x, q) * pdf.covers(x, q),
+        first.alphas,
+        pto=pto,
+        scales=scales,
+    )
+    return np.where(leaves_range(whole[:, :1], inside), np.nan, whole)
+
+
+def is_fk_table(grid: Grid) -> bool:
+    """Tell whether evolution and couplings are in the weights, which then share one scale."""
+    if grid.orders != [(0, 0, 0, 0)]:
+        return False
+    if "fk_assumptions" in grid.metadata or "eko_version" in grid.metadata:
+        return True
+    scales = {q for found in grid.blocks([0]) for block in found for q in block.q}
+    return len(scales) <= 1 and "yadism_version" not in grid.metadata
+
+
+def contract_set(table: Grid, pdf: Ensemble) -> tuple[np.ndarray, float]:
+    """Return an FK table's predictions[member, bin], and its Q0.
+
+    A set that does not reach Q0 is evolved there by the theory that it states.
+    """
+    kernel, q0 = read_pineappl(table.path)
+    q0 = q0 or pdf.q_min  # An empty table has no Q0, and gives zeros at any.
+    if pdf.covers(1, q0):
+        # Nothing is evolved, so any theory with the set's own flavours will do.
+        theory = TheorySettings().model_copy(update={"q0": q0, "max_nf": 6, "nf0": pdf.fixed_nf})
+    else:
+        three_flavours = table.metadata.get("fk_assumptions", "").startswith("Nf3")
+        theory = pdf.theory_at(q0, fitted_charm=not three_flavours)
+    return pdf.predict(FKTable((kernel,)).predict, theory), q0
 
 
 def varies_scales(grid: Grid) -> bool:
