@@ -124,9 +124,9 @@ class UserClass(Model):
             self._leave_out_charm(xf)
         program = program_digest(everything, take(starts, 0))
         # A constant as steep as x⁻² is rounded too coarsely to show an edit at large x.
-        # The momentum of each PDF shows it.
-        momenta = np.round(xf[0, :, len(x) :] @ WEIGHTS, 4)
-        return program + rounded_digest(self.span, self.penalty_nodes, momenta), fixed
+        # The moment ∫ x² f dx of each PDF, which no sum rule fixes, shows it.
+        moments = np.round(xf[0, :, len(x) :] @ (WEIGHTS * NODES), 5)
+        return program + rounded_digest(self.span, self.penalty_nodes, moments), fixed
 
     def _check_sum_rules(self, xf: np.ndarray) -> None:
         broken = self._normalisation.broken(xf)
