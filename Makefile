@@ -1,4 +1,4 @@
-# `make fit` and `make test` need only Python 3.11 or later. Name one with PYTHON=...
+# `make fit` and `make test` need only Python 3.11 to 3.14. Name one with PYTHON=...
 PYTHON ?= python3
 BIN := .venv/bin
 
@@ -26,15 +26,18 @@ oracles:
 	.oracles/nnpdf/bin/pip install nnpdf==4.1.5 tensorflow
 
 $(BIN)/python:
-	@$(PYTHON) scripts/check_python.py || { \
-	  echo "Install Python 3.11 or later, then run: make $(MAKECMDGOALS) PYTHON=/path/to/python3" >&2; \
+	@command -v $(PYTHON) >/dev/null || { \
+	  echo "Install Python 3.11 to 3.14, then run: make $(MAKECMDGOALS) PYTHON=/path/to/python3" >&2; \
 	  exit 2; }
+	@$(PYTHON) scripts/check_python.py
 	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 2; }
 
 .venv/installed: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -q -e .
+	$(BIN)/python -m pip install -q --no-compile -e .
+	$(BIN)/python scripts/compile_imports.py
 	@touch $@
 
 .venv/installed-dev: pyproject.toml | $(BIN)/python
+	@$(BIN)/python scripts/check_python.py dev
 	$(BIN)/python -m pip install -q -e '.[dev]'
 	@touch $@ .venv/installed

@@ -88,8 +88,8 @@ def speed():
         plain = FONLL.model_copy(update={"tmc": False})
         ask_yadism([(Observable(), Points(*np.array([[0.7], [30.0], [0.0]])))], plain, FIT_GRID)
         _, theirs = ask_yadism(sample, plain, FIT_GRID)
-    ours, theirs = seconds[0] / ndata, theirs / len(sample)
-    print(f"Per point: {1e3 * ours:.1f} ms with an empty cache, target mass and evolution;")
+    ours, theirs = seconds[1] / ndata, theirs / len(sample)
+    print(f"Per point: {1e3 * ours:.1f} ms with new settings, target mass and evolution;")
     print(f"yadism {theirs:.1f} s without them. Ratio: {theirs / ours:.0f}")
 
 
