@@ -3,8 +3,10 @@
 import io
 import json
 import random
+import resource
 import tarfile
 import threading
+import zlib
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -30,10 +32,18 @@ class Handler(BaseHTTPRequestHandler):
         if name not in self.server.files:
             return self.send_error(404)
         content = self.server.files[name]
-        self.send_response(200)
-        self.send_header("Content-Length", str(len(content)))
+        version, start = f'"{zlib.crc32(content)}"', 0
+        if self.server.ranges and self.headers.get("If-Range", version) == version:
+            start = int(self.headers.get("Range", "bytes=0-")[6:-1])
+        if start >= len(content):
+            return self.send_error(416)
+        self.send_response(206 if start else 200)
+        if self.server.versions:
+            self.send_header("ETag", version)
+        self.send_header("Content-Length", str(len(content) - start))
         self.end_headers()
-        self.wfile.write(content[: self.server.cut_at])
+        self.server.starts.append((name, start))
+        self.wfile.write(content[start : self.server.cut_at])
 
     def log_message(self, *args):
         pass
@@ -50,6 +60,7 @@ def server(tmp_path, monkeypatch):
             "theorydata.json": json.dumps({"files": ["theory_7080.tgz", "theory_708.tgz"]}).encode()
         }
         server.url, server.asked, server.cut_at = f"http://127.0.0.1:{server.server_port}", [], None
+        server.ranges, server.versions, server.starts = True, True, []
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
@@ -161,3 +172,91 @@ def test_a_set_is_found_by_name_once_it_is_whole(server, tmp_path, file):
     server.files[file] = archive(members)
     fetch_set("mine", url=server.url)
     assert len(load_set("mine")) == 3
+
+
+def cut_short(server):
+    server.files["theory_708.tgz"], server.cut_at = GOOD, len(GOOD) * 9 // 10
+    with pytest.raises(PartonfitError, match=r"0\.5 MB are kept"):
+        fetch_theory(708, url=server.url)
+    server.cut_at, server.starts = None, []
+
+
+def archive_starts(server):
+    return [start for name, start in server.starts if name.endswith(".tgz")]
+
+
+@pytest.mark.parametrize("versions", [True, False])
+def test_a_download_that_was_cut_resumes(server, versions, tmp_path):
+    server.versions = versions
+    cut_short(server)
+    fetch_theory(708, url=server.url)
+    (start,) = archive_starts(server)
+    assert start > 0.85 * len(GOOD) and (fetched_theories() / TABLE).read_bytes() == NOISE
+    assert not list(tmp_path.rglob("*.part"))
+
+
+@pytest.mark.parametrize("size", [1000, 600_000])
+@pytest.mark.parametrize(("ranges", "versions"), [(True, True), (True, False), (False, False)])
+def test_two_versions_of_an_archive_are_never_joined(server, ranges, versions, size):
+    server.ranges, server.versions = ranges, versions
+    cut_short(server)
+    server.files["theory_708.tgz"] = archive({TABLE: (other := NOISE[::-1][:size])})
+    fetch_theory(708, url=server.url)
+    assert (fetched_theories() / TABLE).read_bytes() == other
+
+
+@pytest.mark.parametrize(("room", "named"), [(10**5, "downloads"), (10**6, "theory_708")])
+def test_a_full_disk_is_named_and_the_download_kept(server, room, named):
+    server.files["theory_708.tgz"] = archive({TABLE: NOISE + bytes(10**6)})
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+    try:
+        with pytest.raises(
+            PartonfitError, match=rf"{named}\S* was not written. Make room"
+        ) as error:
+            fetch_theory(708, url=server.url)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert "network" not in str(error.value)
+    fetch_theory(708, url=server.url)
+    assert archive_starts(server).count(0) == 1
+
+
+def test_fetching_again_keeps_what_the_user_added(server):
+    server.files["theory_708.tgz"] = GOOD
+    mine = fetch_theory(708, url=server.url) / "cfactor/CF_MINE_A.dat"
+    mine.parent.mkdir()
+    mine.write_text("mine")
+    (fetched_theories() / TABLE).write_bytes(b"damaged")
+    fetch_theory(708, url=server.url, force=True)
+    assert mine.read_text() == "mine" and (fetched_theories() / TABLE).read_bytes() == NOISE
+
+
+@pytest.mark.parametrize("top", ["mine", "results/mine"])
+def test_only_the_set_of_an_nnpdf_fit_is_kept(server, tmp_path, top, monkeypatch):
+    monkeypatch.setattr("partonfit.pdfs.fetch.LHAPDF_SERVER", f"{server.url}/current")
+    monkeypatch.setattr("partonfit.pdfs.fetch.NNPDF_SERVER", server.url)
+    written = write_set(toy(members=2), tmp_path / "source/mine")
+    files = {path.name: path.read_bytes() for path in written.iterdir()}
+    trained = {
+        "filter.yml": b"description: a fit",
+        "nnfit/replica_1/mine.dat": files["mine_0001.dat"],
+        "nnfit/replica_3/mine.dat": files["mine_0002.dat"],
+    }
+    selected = {
+        "postfit/mine/mine.info": files["mine.info"],
+        "postfit/mine/mine_0000.dat": files["mine_0000.dat"],
+        "postfit/mine/mine_0001.dat": "../../nnfit/replica_1/mine.dat",
+        "postfit/mine/mine_0002.dat": "../replica_2/mine.dat",
+        "postfit/replica_2": "../nnfit/replica_3",
+    }
+    server.files["fits/fitdata.json"] = json.dumps({"files": ["mine.tar.gz"]}).encode()
+    server.files["fits/mine.tar.gz"] = archive({f"{top}/{k}": v for k, v in trained.items()})
+    with pytest.raises(PartonfitError, match="has not been through postfit"):
+        fetch_set("mine")
+    whole = {f"{top}/{k}": v for k, v in (trained | selected).items()}
+    server.files["fits/mine.tar.gz"] = archive(whole)
+    for url in (None, server.url, f"{server.url}/fits"):
+        folder = fetch_set("mine", url=url, force=True)
+        assert {path.name: path.read_bytes() for path in folder.iterdir()} == files
+    assert list(folder.parent.iterdir()) == [folder] and len(load_set("mine")) == 3

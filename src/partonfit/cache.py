@@ -4,6 +4,7 @@ import functools
 import hashlib
 import os
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -64,5 +65,6 @@ def cached(
     if (arrays := load_arrays(path)) is None:
         with serial_blas():
             arrays = {name: np.asarray(value, order="C") for name, value in compute().items()}
-        save_arrays(path, arrays)
+        with suppress(OSError):  # A cache that is read-only or full costs only time.
+            save_arrays(path, arrays)
     return arrays

@@ -7,6 +7,7 @@ import os
 import re
 import secrets
 import shutil
+import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -79,10 +80,20 @@ def save_arrays(path: Path, arrays: dict[str, np.ndarray]) -> None:
 def load_arrays(path: Path) -> dict[str, np.ndarray] | None:
     """Read an `.npz` file. Return None if it is missing or damaged."""
     try:
-        with path.open("rb") as file:
-            return dict(np.load(file))
+        with zipfile.ZipFile(path) as archive:
+            return dict(_read_array(archive, entry) for entry in archive.infolist())
     except Exception:  # NumPy and zipfile report damage through a dozen types of exception.
         return None
+
+
+def _read_array(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> tuple[str, np.ndarray]:
+    """Unlike `np.load`, read to the end of the entry, where its checksum is verified."""
+    with archive.open(entry) as file:
+        array = np.lib.format.read_array(file)
+        # We write no comments. One appears when damage to the index swallows the next entry.
+        if file.read(1) or entry.comment:
+            raise zipfile.BadZipFile(entry.filename)
+    return entry.filename.removesuffix(".npy"), array
 
 
 def write_text(path: Path, text: str) -> None:
@@ -132,11 +143,3 @@ def read_json(path: Path) -> dict[str, Any]:
     if not isinstance(values, dict):
         raise PartonfitError(damaged(path, "it holds no keys"))
     return values
-
-
-def remove(path: Path) -> None:
-    """Remove a file or folder, if it is there."""
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)

@@ -7,7 +7,8 @@ import sys
 
 import numpy as np
 import pytest
-from toy_studies import NETWORK
+from toy_pdfs import toy
+from toy_studies import NETWORK, SMALL
 
 import partonfit
 from partonfit.cli import main
@@ -100,6 +101,24 @@ def test_predict_and_chi2_match_validphys(reference, tmp_path, capsys):
     for row, wanted in zip(ours, rows(reference / "expected/predictions.csv"), strict=False):
         assert (row["dataset"], row["index"]) == (wanted["dataset"], wanted["index"])
         assert float(row["prediction"]) == pytest.approx(float(wanted["prediction"]), rel=1e-5)
+
+
+def test_a_warning_is_printed_once_and_no_input_is_written_over(tmp_path, capsys):
+    pdf = partonfit.write_set(toy(OrderQCD=2), tmp_path / "toy")
+    table, card, out = (tmp_path / name for name in ("mine.csv", "card.yaml", "out.csv"))
+    table.write_text("x,Q2,value,stat\n0.1,20,0.4,0.02\n")
+    mine = {"dataset": "MINE", "path": str(table), "observable": {"kind": "F2"}}
+    card.write_text(json.dumps(SMALL | {"data": [mine]}))
+    for _ in range(2):
+        status, _, notes = run(capsys, "chi2", card, "--pdf", pdf, "-o", out)
+        assert (status, notes.count("does not match")) == (0, 1)
+
+    before = {path: path.read_bytes() for path in (table, card, pdf / "toy.info", out)}
+    for path in before:
+        for command in (["predict", card, "--pdf", pdf], ["distances", pdf, pdf]):
+            status, _, error = run(capsys, *command, "-o", path)
+            assert status == 2 and f"{path} exists" in error
+    assert all(path.read_bytes() == content for path, content in before.items())
 
 
 def test_a_theory_beyond_our_evolution_predicts_but_does_not_fit(reference, tmp_path, capsys):

@@ -8,7 +8,7 @@ import typer
 
 from partonfit import progress
 from partonfit.cli import closure, compare, data, fit, hyperopt, pdf, predict, stability, theory
-from partonfit.cli.display import show_progress, show_warning
+from partonfit.cli.display import show_progress, warning_printer
 from partonfit.cli.options import Version
 from partonfit.cli.signals import stopping_promptly
 from partonfit.errors import PartonfitError
@@ -45,7 +45,7 @@ def main(arguments: list[str] | None = None) -> None:
     shown = progress.display.set(show_progress)
     try:
         with stopping_promptly(), warnings.catch_warnings():
-            warnings.showwarning = show_warning
+            warnings.showwarning = warning_printer()
             app(arguments, prog_name="partonfit")
     except (PartonfitError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)

@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING
@@ -65,8 +65,10 @@ def notice(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
-def show_warning(message: Warning | str, *details: object, **more: object) -> None:
-    notice(f"warning: {message}")
+def warning_printer() -> Callable[..., None]:
+    """Return a `warnings.showwarning` that prints each text once, wherever it is raised."""
+    once = cache(lambda text: notice(f"warning: {text}"))
+    return lambda message, *details, **more: once(str(message))
 
 
 def show_table(header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
