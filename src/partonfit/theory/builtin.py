@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Iterable, Sequence
-from importlib.metadata import version
 
 import numpy as np
 
@@ -18,8 +17,6 @@ from partonfit.qcd.settings import TheorySettings
 from partonfit.theory.builtin_catalogue import OPERANDS, Initial, Operand, Parton
 from partonfit.theory.cfactors import cfactor_files, read_cfactor
 from partonfit.theory.fktable import FKTable, Kernel
-
-_LIBRARIES = ("eko", "yadism", "LeProHQ")
 
 
 def has_observable(measurement: Measurement) -> bool:
@@ -55,8 +52,8 @@ def kernel(operand: Operand, points: Points, settings: TheorySettings) -> Kernel
     if isinstance(operand, Initial):
         x, node = np.unique(points.x, return_inverse=True)
         return Kernel(x, np.array([EVOLUTION.index(operand.name)]), np.eye(len(x))[node, None])
-    inputs = (repr(operand), points.x, points.q2, points.y, settings, *map(version, _LIBRARIES))
-    code = ["qcd/**/*.py", "theory/builtin.py"]
+    inputs = (repr(operand), points.x, points.q2, points.y, settings)
+    code = ["qcd/**/*.py", "qcd/arrays/*.npz", "theory/builtin.py"]
     return Kernel(**cached("dis", inputs, lambda: _evolved(operand, points, settings), code=code))
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +18,13 @@ from partonfit.theory.grids_checks import check_grids, summarise
 from partonfit.theory.grids_evolve import evolve_grid
 from partonfit.theory.threads import on_all_cores
 
-_CODE = ("qcd/*.py", "theory/grids.py", "theory/grids_evolve.py", "theory/assembly.py")
+_CODE = (
+    "qcd/*.py",
+    "qcd/arrays/splitting.npz",
+    "theory/grids.py",
+    "theory/grids_evolve.py",
+    "theory/assembly.py",
+)
 
 
 def summary_of(path: Path) -> Arrays:
@@ -34,7 +39,7 @@ def kernel_of(path: Path, settings: TheorySettings) -> Kernel:
         kernel = evolve_grid(read_grid(path), settings)
         return vars(trimmed(kernel, np.arange(len(kernel.weights))))
 
-    return Kernel(**cached("grid-tables", (path, settings, version("eko")), evolve, code=_CODE))
+    return Kernel(**cached("grid-tables", (path, settings), evolve, code=_CODE))
 
 
 def grid_tables(
