@@ -156,6 +156,16 @@ def test_a_truncated_table_in_the_cache_heals(grids, cache):
     assert entry.stat().st_size == size
 
 
+def test_a_cache_that_cannot_be_written_still_gives_the_table(grids, cache):
+    for name in ("grid-tables", "grid-summaries"):
+        (cache / name).touch()  # A file in the folder's place stops even the superuser.
+    kernel = evolve_grid(read_grid(grids / f"A{SUFFIX}"), SETTINGS)
+    np.testing.assert_allclose(
+        predict(grid_tables(grids, SETTINGS, [dataset()])[0][0]),
+        kernel.contract(toy_pdf(kernel.x)[None])[0],
+    )
+
+
 def test_a_total_padded_with_empty_bins_divides_every_point(grids):
     write_grid(grids / f"TOTAL{SUFFIX}", scales=(30, None, None, None, None))
     ratio = toy("R", np.ones(2), 0.1, recipe=Recipe((("A",), ("TOTAL",)), "RATIO"))

@@ -1,5 +1,7 @@
 """Datasets with a grid or an observable of their own."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import toy_pdfs
@@ -74,6 +76,14 @@ def test_mistaken_factors(card, pdf, keys, message):
 def test_the_top_mass_cannot_act_on_a_grid(card, pdf):
     with pytest.raises(PartonfitError, match=r"MINE: theory\.mt cannot act"):
         partonfit.predict(card(GRID), pdf, overrides=["theory.mt=165"])
+
+
+def test_a_projection_stays_within_its_set(card, pdf, tmp_path):
+    grid, inside = pdf.grid, pdf.grid.x >= 0.15
+    short = replace(pdf, grid=replace(grid, x=grid.x[inside], values=grid.values[inside]))
+    path = card(f"{OBSERVABLE}, projection: {partonfit.write_set(short, tmp_path / 'short')}")
+    with pytest.raises(PartonfitError, match=r"need x below .* where short ends"):
+        partonfit.predict(path, pdf)
 
 
 def test_a_process_that_the_card_gives_is_kept(card):

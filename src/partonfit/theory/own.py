@@ -134,7 +134,7 @@ def _projected(
 
     pdf = load_set(source, central_only=True)
     settings = theory if isinstance(theory, TheorySettings) else from_nnpdf_card(theory)
-    values = table.predict(lambda x: pdf.at_q0(x, settings))[0]
+    values = pdf.predict(table.predict, settings)[0]
     if not np.isfinite(values).all():
         raise PartonfitError(f"{source} gives no finite prediction for {measurement.name}.")
     return measurement.with_central(values)

@@ -38,7 +38,7 @@ def _ours(folder: Path) -> set[str]:
         tables = {n for n in plain if n.startswith("fastkernel/") and _is_signed(folder / n)}
         return tables | {CARD_FILE} if tables else tables
     record = read_json(folder / RECORD_FILE)
-    if not isinstance(record, dict) or CARD_FILE not in record:
+    if CARD_FILE not in record:
         return set()
     return {RECORD_FILE, *(n for n in plain & record.keys() if record[n] == digest(folder / n))}
 
