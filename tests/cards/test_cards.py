@@ -81,7 +81,7 @@ def test_a_nested_block_keeps_the_defaults_of_its_place():
     assert (method.positivity.initial, method.positivity.multiplier) == (184.8, 1.1)
 
 
-def test_a_new_kind_drops_the_inherited_block():
+def test_a_new_kind_drops_the_keys_that_it_lacks():
     base = {"method": {"epochs": 5}}
     assert apply(base, {"method": {"kind": "other"}})["method"] == {"kind": "other"}
     assert apply(base, {"method": {"kind": "replicas"}})["method"]["epochs"] == 5
@@ -95,7 +95,8 @@ def test_changing_the_source_of_the_theory(tmp_path):
     assert (grids.grids, grids.settings.order) == (tmp_path, "NLO")
     assert load_card("global", [f"theory.path={tmp_path}"]).theory.id == 40000000
     with pytest.warns(PartonfitWarning, match="fixes alphas"):
-        assert load_card("global", ["theory.alphas=0.12"]).theory == TheorySettings(alphas=0.12)
+        changed = load_card("global", ["theory.alphas=0.12"]).theory
+    assert changed == TheorySettings(alphas=0.12, scheme="fonll")
 
 
 def test_paths_are_relative_to_the_card_that_names_them(write, tmp_path):
@@ -125,6 +126,28 @@ def test_a_run_folder_repeats_its_card(write, overrides):
 def test_windows_files(write, encoding):
     clean = load_card(write(EXAMPLE))
     assert load_card(write(EXAMPLE.replace("\n", "\r\n\r\n"), encoding=encoding)) == clean
+
+
+@pytest.mark.parametrize(
+    ("blank", "meant"),
+    [
+        ("description:", {}),
+        ("cuts:\n  # q2min: 5\ntheory:\nmodel:\nmethod:\nsampling:\nadd:\nremove:", {}),
+        ("method:\n  optimizer:\n  n: 5\nmodel:\n  exponents:", {"method.n": 5}),
+        ("positivity:\ncuts:\n  rules:\n  exempt:", {"positivity": []}),
+        (f"data:\n- dataset: {HERA}\n  cfac:\n  variant:\n-\n", {"data": [HERA]}),
+        ("add:\n  dataset: EMC_NC_250GEV_EM-F2C\n  cfac:", {"add": "EMC_NC_250GEV_EM-F2C"}),
+        ("method:\n  optimizer:\n    clipnorm:", {"method.optimizer.clipnorm": None}),
+    ],
+)
+def test_a_key_with_nothing_after_it(write, blank, meant):
+    assert load_card(write(blank)) == load_card({}, meant)
+
+
+@pytest.mark.parametrize("text", ["seed:", "cuts:\n  q2min:", "model:\n  hidden:", "data:"])
+def test_a_forgotten_value_is_refused(write, text):
+    with pytest.raises(PartonfitError, match=text.split()[-1]):
+        load_card(write(text))
 
 
 def test_every_mistake_is_in_one_message():

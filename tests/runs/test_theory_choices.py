@@ -83,7 +83,6 @@ def test_a_folder_with_other_settings_is_not_mixed_in(folders, pdf):
     ("overrides", "message"),
     [
         ({"theory.rest": {"id": 1, "grids": "."}}, "either a theory folder"),
-        ({"theory_errors": 5}, "3, 7 or 9"),
         ({"fit_alphas": [0.12, 0.11]}, "high above low"),
         ({"fit_alphas": [0.01, 0.5]}, "factor of 2"),
         ({"fit_alphas": 0.118}, "true, false or a range"),
@@ -169,24 +168,6 @@ def test_a_folder_is_varied_by_its_neighbours(folders, pdf):
     assert theirs.t0_chi2_per_point == pytest.approx(ours.t0_chi2_per_point)
     with pytest.raises(PartonfitError, match=r"fit_alphas: the tables in .* hold at one αs"):
         load_problem(load_card(fixed, {"fit_alphas": True}))
-
-
-@pytest.mark.filterwarnings("ignore:These n3fit keys")
-def test_theorycovmatconfig_is_translated(reference):
-    from partonfit.cards.text import read_mapping
-
-    runcard = read_mapping(reference / "cards/dis.yaml")
-
-    def card(**keys):
-        return load_card(runcard | {"theorycovmatconfig": keys})
-
-    errors = card(
-        point_prescriptions=["9 point"], pdf="X", use_thcovmat_in_fitting=True
-    ).theory_errors
-    assert (errors.points, errors.pdf) == (9, "X")
-    assert card(use_thcovmat_in_fitting=False, use_thcovmat_in_sampling=False).theory_errors is None
-    with pytest.raises(PartonfitError, match=r"(?s)both fitting and sampling.*'3 point'"):
-        card(point_prescriptions=["5 point"], use_thcovmat_in_sampling=False)
 
 
 @pytest.fixture(scope="module")

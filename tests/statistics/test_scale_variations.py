@@ -9,15 +9,15 @@ from toy_data import toy
 from partonfit.data import Sampler
 from partonfit.data.covariances import pivoted_root
 from partonfit.inference.likelihood import Likelihood
-from partonfit.statistics.scale_variations import scale_modes, variations
+from partonfit.statistics.scale_variations import PRESCRIPTIONS, scale_modes, variations
 
 SIGNS = {2: "+", 1: "0", 0.5: "-"}
 PROCESSES = ("DIS NC", "DY", "DIS NC", "", "")
 DATA = [toy(f"S{i}", [1.0, 2.0], 0.1, process=p) for i, p in enumerate(PROCESSES)]
 
 
-def scale_covariance(shifts, data):
-    root = scale_modes(shifts, data)
+def scale_covariance(points, shifts, data):
+    root = scale_modes(points, dict(zip(variations(points), shifts, strict=True)), data)
     return root @ root.T
 
 
@@ -28,7 +28,15 @@ def by_hand(points, a, b, same):
         return sum(a[name] for name in names) * sum(b[name] for name in names)
 
     if same:
-        return sum(map(square, a)) / {3: 2, 7: 3, 9: 4}[points]
+        return sum(map(square, a)) / {7: 3, 9: 4}.get(points, 2)
+    if points == "3f":
+        return (square("+0") + square("-0")) / 2
+    if points == "3r":
+        return square("0+", "0-") / 4
+    if points == 5:
+        return (square("+0") + square("-0")) / 2 + square("0+", "0-") / 4
+    if points == "5bar":
+        return (square("++", "+-") + square("--", "-+")) / 4
     if points == 3:
         return square("++", "--") / 4
     if points == 7:
@@ -36,12 +44,13 @@ def by_hand(points, a, b, same):
     return (square("+0", "++", "+-") + square("-0", "--", "-+")) / 12 + square("0+", "0-") / 8
 
 
-@given(st.sampled_from([3, 7, 9]), st.integers(0, 1000))
+@pytest.mark.parametrize("points", PRESCRIPTIONS)
+@given(seed=st.integers(0, 1000))
 def test_every_entry_follows_the_prescription_and_no_eigenvalue_is_negative(points, seed):
     names = [SIGNS[f] + SIGNS[r] for f, r in variations(points)]
-    assert len(set(names)) == points - 1
-    shifts = np.random.default_rng(seed).normal(size=(points - 1, 10))
-    matrix = scale_covariance(shifts, DATA)
+    assert len(set(names)) == int(str(points)[0]) - 1
+    shifts = np.random.default_rng(seed).normal(size=(len(names), 10))
+    matrix = scale_covariance(points, shifts, DATA)
     process = np.repeat([0, 1, 0, 2, 3], 2)
     for i, j in np.ndindex(10, 10):
         a, b = (dict(zip(names, shifts[:, k], strict=True)) for k in (i, j))
@@ -53,7 +62,7 @@ def test_every_entry_follows_the_prescription_and_no_eigenvalue_is_negative(poin
 def test_each_dataset_keeps_its_own_variance_in_any_order(order):
     data = [toy("ABC"[i], 10.0, 1.0, process=("JETS", "DY", "TOP")[i]) for i in order]
     sizes = np.array(order) + 1.0
-    matrix = scale_covariance(np.array([sizes, -sizes]), data)
+    matrix = scale_covariance(3, np.array([sizes, -sizes]), data)
     np.testing.assert_allclose(matrix, np.diag(sizes**2), atol=1e-15)
     likelihood = Likelihood(tuple(data), theory_covariance=matrix)
     for _ in range(2):
@@ -61,7 +70,7 @@ def test_each_dataset_keeps_its_own_variance_in_any_order(order):
 
 
 def test_pseudodata_have_the_covariance_whatever_the_order():
-    matrix = scale_covariance(np.random.default_rng(0).normal(size=(6, 10)), DATA)
+    matrix = scale_covariance(7, np.random.default_rng(0).normal(size=(6, 10)), DATA)
     root = pivoted_root(matrix, np.full(10, 0.1))
     np.testing.assert_allclose(root @ root.T, matrix, atol=1e-12)
     sampler = Sampler(DATA, extra=matrix)

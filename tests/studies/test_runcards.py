@@ -9,6 +9,8 @@ from partonfit.cards import n3fit_studies
 from partonfit.cards.layers import nest
 from partonfit.runs.problem import load_problem
 
+pytestmark = pytest.mark.filterwarnings("ignore:These n3fit keys are absent")
+
 NMC = "NMC_NC_NOTFIXED_P_EM-SIGMARED"
 RUNCARD = {"dataset_inputs": [{"dataset": "NMC"}], "theory": {"theoryid": 40000000}}
 CLOSURE = {"fakedata": True, "fakepdf": "MMHT", "filterseed": 7, "faketheoryid": 40000001}

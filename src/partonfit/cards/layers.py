@@ -22,6 +22,7 @@ _DATASETS = ("data", "add", "closure.held_out", "hyperopt.held_out")
 PATH_KEYS = (
     *(f"{block}.{key}" for block in _THEORIES for key in ("path", "grids", "cfactors")),
     *(f"{datasets}.{key}" for datasets in _DATASETS for key in ("path", "grid", "kfactors")),
+    "theory_errors.file",
 )
 """Keys that hold a path, which is relative to the card."""
 SET_KEYS = (
@@ -124,9 +125,9 @@ def _without(values: Values, names: list[str]) -> Values:
 def apply(base: Values, layer: Values) -> Values:
     """Return the values of a card that says `layer` and inherits `base`."""
     own = {key: value for key, value in layer.items() if key not in ("add", "remove")}
-    if isinstance(points := base.get("theory_errors"), int):
+    if isinstance(points := base.get("theory_errors"), int | str | list):
         base = base | {"theory_errors": {"points": points}}
-    if isinstance(points := own.get("theory_errors"), int):
+    if isinstance(points := own.get("theory_errors"), int | str | list):
         own["theory_errors"] = {"points": points}
     blocks = ("model", "method")
     base = _merged(

@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
-from partonfit.cards import n3fit
+from partonfit.cards import foreign, n3fit
+from partonfit.cards.blanks import without_blanks
 from partonfit.cards.layers import Values, anchored, apply, overrides_layer
 from partonfit.cards.schema import STORED, Card
 from partonfit.cards.text import read_mapping
@@ -35,6 +37,8 @@ def _locate(source: str | Path, folder: Path) -> Path:
     for file in (path, path / CARD_FILE, path / "filter.yml"):
         if os.path.isfile(file):  # noqa: PTH113 (Path.is_file raises on a name too long)
             return file.resolve()
+    with suppress(OSError):  # The name may be too long for a file.
+        foreign.refuse_folder(path)
     raise PartonfitError(
         f"{source} is not a card file, a run folder or a preset ({', '.join(presets())})."
         f"{suggestion(str(source), presets())}"
@@ -66,8 +70,12 @@ def _resolved(source: CardSource, folder: Path, chain: tuple[Path, ...]) -> Valu
         layer, folder = read_mapping(path), path.parent
     elif not isinstance(layer := _plain(source), dict):
         raise PartonfitError(f"Give a card as a name, a path or a mapping, not as {source!r:.80}.")
+    if not layer.keys() & {"extends", "data", "fitting"}:  # A stray key there is only a mistake.
+        foreign.refuse_by_keys(source if isinstance(source, str | Path) else "This", layer)
     if n3fit.is_runcard(layer):
         layer = n3fit.translate(layer, _origin(source)) | {"extends": None}
+    else:
+        layer = without_blanks(layer)
 
     parent = layer.pop("extends", "dis")
     if not isinstance(parent, str | Path | dict | None):
@@ -94,7 +102,7 @@ def load_card(
     """
     layer = anchored(_plain(overrides_layer(overrides)), Path.cwd())
     card = validate(apply(_resolved(source, Path.cwd(), ()), layer), _origin(source))
-    if getattr(card.method, "split", None) == "diagonal":
+    if getattr(card.method, "split", "points") != "points":
         fraction = getattr(card.method, "fraction", None)
         if idle := [spec.dataset for spec in card.data if spec.frac not in (None, fraction)]:
             warn(f"The frac of {', '.join(idle)} has no effect unless method.split is points.")

@@ -1,12 +1,16 @@
 """Translate an n3fit runcard into the keys of a card."""
 
 from collections.abc import Iterator
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 from partonfit.cache import digest
-from partonfit.cards import n3fit_studies
+from partonfit.cards import n3fit_studies, n3fit_theory_errors
 from partonfit.cards.layers import Values, apply, nest
+from partonfit.cards.schema import Card
 from partonfit.cards.validation import mistakes, refusal
+from partonfit.data import CutSettings
 from partonfit.data.names import lookup
 from partonfit.errors import suggestion, warn
 
@@ -15,12 +19,13 @@ _NAMESPACES = ("datacuts", "theory", "fitting", "sampling", "filter_defaults")
 _BLOCKS = (
     *("parameters", "parameters.optimizer", "parameters.regularizer_args"),
     *("parameters.positivity", "parameters.integrability", "positivity", "integrability"),
-    "theorycovmatconfig",
+    n3fit_theory_errors.BLOCK,
     *n3fit_studies.BLOCKS,
 )
-_THEORY_ERROR_USES = [
-    f"theorycovmatconfig.use_thcovmat_in_{use}" for use in ("fitting", "sampling")
-]
+_GROUPING = ("metadata_group", "data_grouping")
+_RULE_LISTS = ("filter_rules", "added_filter_rules")
+_KINEMATIC_CUTS = {"q2min": max, "w2min": max, "maxTau": min}
+"""How the tightest of several values of each cut is found."""
 
 RENAMED = {
     "description": "description",
@@ -60,11 +65,14 @@ CONVERTED = {
     "dataset_inputs": "data",
     "added_filter_rules": "cuts.rules",
     "filter_rules": "cuts.rules, with cuts.standard false",
+    "use_cuts": "nothing if internal, cuts.standard false if nocuts, or fromintersection",
+    "cuts_intersection_spec": "cuts.theories, and the tightest q2min, w2min and maxTau",
     "positivity.posdatasets": "positivity",
     "integrability.integdatasets": "integrability",
     **dict.fromkeys(("trvlseed", "nnseed", "mcseed"), "seed, mixed from the three"),
     "diagonal_basis": "method.split",
     "diagonal_frac": "method.fraction",
+    "same_trvl_per_replica": "method.same_split",
     "basis": "model.exponents",
     "sum_rules": "model.sum_rules",
     "parameters.nodes_per_layer": "model.hidden",
@@ -72,27 +80,21 @@ CONVERTED = {
     "parameters.layer_type": "nothing: it must be dense",
     "parameters.regularizer": "nothing: it must be l1_l2",
     "parameters.optimizer.optimizer_name": "method.optimizer.name",
-    "theorycovmatconfig.point_prescriptions": "theory_errors.points: one of 3, 7 and 9 point",
-    "theorycovmatconfig.point_prescription": "the same",
-    "theorycovmatconfig.pdf": "theory_errors.pdf",
-    **dict.fromkeys(
-        _THEORY_ERROR_USES, "nothing: the two must agree, and false means no covariance"
-    ),
+    **n3fit_theory_errors.CONVERTED,
     **n3fit_studies.CONVERTED,
 }
 """Keys whose value changes its form, and what each becomes."""
 
 NOTICED = (
     *("debug", "maxcores", "save", "savepseudodata", "tensorboard", "parallel_models"),
-    *("same_trvl_per_replica", "actions_", "pdf", "use_t0"),
-    *("use_cuts", "allow_legacy_names", "metadata_group", "data_grouping", "lhagrid"),
+    *("actions_", "use_t0", "allow_legacy_names", *_GROUPING, "lhagrid"),
     *("combocuts", "jetptcut_tev", "jetptcut_lhc", "wptcut_lhc", "jetycut_tev", "jetycut_lhc"),
     *("dymasscut_min", "dymasscut_max", "jetcfactcut", "seed", "rngalgo"),
     *("custom_group", "label", "mutsize", "mutprob", "pos", "parameters.integrability.threshold"),
-    *("theorycovmatconfig.use_scalevar_uncertainties", "theorycovmatconfig.theoryids"),
+    *n3fit_theory_errors.NOTICED,
     *n3fit_studies.NOTICED,
 )
-"""Housekeeping, and keys that no longer change n3fit's own fit."""
+"""Housekeeping, n3fit's groups of datasets, and keys that no longer change its own fit."""
 
 REFUSED = {
     "load": "starting from saved weights",
@@ -100,8 +102,6 @@ REFUSED = {
     "fiatlux": "the photon PDF",
     "positivity_bound": "polarised fits",
     "unpolarized_bc": "polarised fits",
-    "theorycovmatconfig.use_user_uncertainties": "a theory covariance from a file",
-    "theorycovmatconfig.user_covmat_path": "a theory covariance from a file",
     **n3fit_studies.REFUSED,
     "trial_specs": "hyperparameters from NNPDF's stored scans",
     "t0theoryid": "a separate theory for t0",
@@ -119,6 +119,16 @@ _DEFAULTS = {
     "parameters.positivity.initial": None,
     "parameters.integrability.initial": None,
 }
+_DECISIVE = {
+    "parameters.optimizer.optimizer_name": "method.optimizer.name",
+    "parameters.optimizer.learning_rate": "method.optimizer.learning_rate",
+    "parameters.epochs": "method.epochs",
+    "parameters.stopping_patience": "method.patience",
+    "parameters.nodes_per_layer": "model.hidden",
+    "parameters.activation_per_layer": "model.activation",
+    "fitbasis": "model.basis",
+}
+"""Keys that decide so much of a fit that their defaults are announced, and the card's keys."""
 _LEARNING_RATES = {"rmsprop": 0.01, "adam": 0.01, "adadelta": 1.0, "nadam": 0.001}
 _RULE_KEYS = {"PTO": "order", "FNS": "scheme", "IC": "fitted_charm"}
 
@@ -157,6 +167,7 @@ class _Runcard:
                 self.problems.append(f"{key}: unknown key.{suggestion(key, known)}")
             elif self.keys.setdefault(key, value) != value:
                 self.problems.append(f"{key}: it is set twice, to different values.")
+        self.given = set(self.keys)
         self.keys = _DEFAULTS | self.keys
 
     def items(self, key: str) -> list[Any]:
@@ -165,7 +176,7 @@ class _Runcard:
         if not isinstance(value, list):
             self.problems.append(f"{key}: give a list.")
             return []
-        return value
+        return [item for item in value if item is not None]
 
     def entries(self, key: str) -> list[Values]:
         """Return the blocks listed under a key, without their idle and empty keys."""
@@ -194,12 +205,49 @@ def _dataset(entry: Values) -> Values:
     }
 
 
+def _intersection(runcard: _Runcard) -> Values:
+    """Return the cuts that keep only the points which every entry of the list would keep."""
+    key = "cuts_intersection_spec"
+    entries = runcard.entries(key)
+    allowed = ["theoryid", *_KINEMATIC_CUTS]
+    if not entries or not all(
+        name in allowed and isinstance(value, int | float)
+        for entry in entries
+        for name, value in entry.items()
+    ):
+        runcard.problems.append(f"{key}: list blocks with a number for {' or '.join(allowed)}.")
+        return {}
+    theories = [entry.get("theoryid", runcard.keys.get("theoryid")) for entry in entries]
+    cuts: Values = {"cuts.theories": theories}
+    for name, tightest in _KINEMATIC_CUTS.items():
+        outer = runcard.keys.get(name, getattr(CutSettings(), RENAMED[name].removeprefix("cuts.")))
+        if isinstance(outer, int | float):  # Anything else stays, for the card to refuse.
+            cuts[RENAMED[name]] = tightest(entry.get(name, outer) for entry in entries)
+    return cuts
+
+
+def _cuts(runcard: _Runcard) -> Values:
+    policy = runcard.choice("use_cuts", ["internal", "nocuts", "fromintersection"])
+    unused = [] if policy == "fromintersection" else ["cuts_intersection_spec"]
+    if policy == "nocuts":
+        unused += [*_RULE_LISTS, "drop_internal_rules", *_KINEMATIC_CUTS]
+    elif "filter_rules" in runcard.keys:  # A threshold then acts only where a rule uses it.
+        text = str([runcard.keys.get(key) for key in _RULE_LISTS])
+        unused += ["drop_internal_rules", *(key for key in _KINEMATIC_CUTS if key not in text)]
+    for key in unused:
+        if runcard.keys.pop(key, None) is not None:
+            runcard.idle.append(key)
+    rules = [rule for key in _RULE_LISTS for rule in runcard.entries(key)]
+    return {
+        "cuts.standard": "filter_rules" not in runcard.keys and policy != "nocuts",
+        "cuts.rules": [{_RULE_KEYS.get(k, k): v for k, v in rule.items()} for rule in rules],
+        **(_intersection(runcard) if policy == "fromintersection" else {}),
+    }
+
+
 def _data(runcard: _Runcard) -> Values:
-    rules = runcard.entries("filter_rules") + runcard.entries("added_filter_rules")
     return {
         "data": [_dataset(entry) for entry in runcard.entries("dataset_inputs")],
-        "cuts.standard": "filter_rules" not in runcard.keys,
-        "cuts.rules": [{_RULE_KEYS.get(k, k): v for k, v in rule.items()} for rule in rules],
         "positivity": runcard.entries("positivity.posdatasets"),
         "integrability": runcard.entries("integrability.integdatasets"),
     }
@@ -234,44 +282,44 @@ def _method(runcard: _Runcard) -> Values:
     diagonal = runcard.choice("diagonal_basis", ["true", "false"]) == "true"
     if not diagonal and "diagonal_frac" in runcard.keys:
         runcard.idle.append("diagonal_frac")
+    same_split = runcard.choice("same_trvl_per_replica", ["false", "true"]) == "true"
     seeds = [str(runcard.keys.get(key)) for key in ("trvlseed", "nnseed", "mcseed")]
     return {
         "method.optimizer.name": optimizer,
         "method.optimizer.learning_rate": _LEARNING_RATES[optimizer],
         "method.split": "diagonal" if diagonal else "points",
         "method.fraction": runcard.keys.get("diagonal_frac", 0.75) if diagonal else 1.0,
+        **({"method.same_split": True} if same_split else {}),
         "seed": int(digest(seeds), 16) % 2**31,
     }
 
 
-def _theory_errors(runcard: _Runcard) -> Values:
-    block, keys = "theorycovmatconfig", runcard.keys
-    uses = {runcard.choice(key, ["true", "false"]) for key in _THEORY_ERROR_USES}
-    if not any(key.startswith(f"{block}.") for key in keys):
-        return {}
-    if uses == {"false"}:
-        runcard.idle.append(block)
-        return {}
-    if len(uses) > 1:
-        runcard.problems.append(f"{block}: use the covariance in both fitting and sampling.")
-    named = runcard.items(f"{block}.point_prescriptions") or [
-        keys.get(f"{block}.point_prescription")
+def _notices(runcard: _Runcard, card: Card) -> Iterator[str]:
+    """Say what a reader of the runcard would not expect of the fit."""
+    if runcard.idle:
+        yield f"These n3fit keys have no effect here: {', '.join(dict.fromkeys(runcard.idle))}."
+    if any(key in runcard.idle for key in _GROUPING):
+        yield "n3fit drops the correlations between its groups of datasets. partonfit keeps them."
+    values = card.model_dump(mode="json")
+    chosen = [
+        f"{ours} = {reduce(getitem, ours.split('.'), values)}"
+        for key, ours in _DECISIVE.items()
+        if key not in runcard.given
     ]
-    if named not in (["3 point"], ["7 point"], ["9 point"]):
-        runcard.problems.append(
-            f"{block}.point_prescriptions: give one of '3 point', '7 point' and '9 point'."
-        )
-        return {}
-    return {"theory_errors.points": int(named[0][0]), "theory_errors.pdf": keys.get(f"{block}.pdf")}
+    if values["method"]["split"] == "points" and all(d.frac in (None, 1) for d in card.data):
+        chosen.append("frac = 1, which leaves no point for validation")
+    if chosen:
+        yield f"These n3fit keys are absent, so the fit takes defaults: {'; '.join(chosen)}."
 
 
 def translate(values: Values, origin: str) -> Values:
     """Return the card's values that run the same fit. Absent keys take n3fit's defaults."""
     runcard = _Runcard(values)
-    dotted = _data(runcard) | _model(runcard) | _method(runcard) | _theory_errors(runcard)
-    dotted |= {RENAMED[key]: value for key, value in runcard.keys.items() if key in RENAMED}
-    for study in (n3fit_studies.closure, n3fit_studies.hyperopt):
-        dotted |= study(runcard.keys, runcard.problems, runcard.idle)
+    cuts = _cuts(runcard)
+    dotted = _data(runcard) | _model(runcard) | _method(runcard)
+    dotted |= {RENAMED[key]: value for key, value in runcard.keys.items() if key in RENAMED} | cuts
+    for block in (n3fit_theory_errors.theory_errors, n3fit_studies.closure, n3fit_studies.hyperopt):
+        dotted |= block(runcard.keys, runcard.problems, runcard.idle)
     card: Values = {}
     for key, value in dotted.items():
         card = nest(key, value, card)
@@ -279,6 +327,6 @@ def translate(values: Values, origin: str) -> Values:
         runcard.problems.append("theory.theoryid: this key is required.")
     if problems := runcard.problems + mistakes(apply({}, card)):
         raise refusal(f"{origin}, an n3fit runcard (docs/n3fit.md maps its keys to ours)", problems)
-    if runcard.idle:
-        warn(f"These n3fit keys have no effect here: {', '.join(dict.fromkeys(runcard.idle))}.")
+    for notice in _notices(runcard, Card.model_validate(apply({}, card))):
+        warn(notice)
     return card

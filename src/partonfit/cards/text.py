@@ -8,6 +8,7 @@ from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
+from partonfit.cards.foreign import refuse_file
 from partonfit.cards.schema import Card
 from partonfit.errors import PartonfitError
 
@@ -52,6 +53,15 @@ def parse(text: str | bytes, origin: str) -> Any:
         ) from error
 
 
+def _mapping(content: bytes, path: Path) -> dict[str, Any]:
+    if len(content) > MAX_BYTES:
+        raise PartonfitError(f"{path} exceeds a card's limit of {MAX_BYTES // 1000} kB.")
+    values = parse(content, str(path))
+    if not isinstance(values, dict):
+        raise PartonfitError(f"{path} is not a card: it must hold lines of `key: value`.")
+    return values
+
+
 def read_mapping(path: Path) -> dict[str, Any]:
     """Return the keys of a card file."""
     try:
@@ -59,12 +69,11 @@ def read_mapping(path: Path) -> dict[str, Any]:
             content = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise PartonfitError(f"Cannot read the card {path}: {error.strerror}.") from error
-    if len(content) > MAX_BYTES:
-        raise PartonfitError(f"{path} exceeds a card's limit of {MAX_BYTES // 1000} kB.")
-    values = parse(content, str(path))
-    if not isinstance(values, dict):
-        raise PartonfitError(f"{path} is not a card: it must hold lines of `key: value`.")
-    return values
+    try:
+        return _mapping(content, path)
+    except PartonfitError:
+        refuse_file(path, content)
+        raise
 
 
 def _styled(value: Any) -> Any:

@@ -1,5 +1,6 @@
 """Decide which points of a dataset are kept."""
 
+import functools
 import operator
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -9,8 +10,8 @@ import numpy as np
 
 from partonfit.data.expressions import evaluate, variables
 from partonfit.data.measurement import Measurement
-from partonfit.data.names import catalogue, lookup, resolve
-from partonfit.data.settings import CutRule, CutSettings, DatasetSpec
+from partonfit.data.names import catalogue, lookup, parse_yaml, resolve
+from partonfit.data.settings import CutRule, CutSettings, DatasetSpec, theory_card_path
 from partonfit.data.standard_cuts import standard_rules
 from partonfit.errors import PartonfitError, suggestion, warn
 
@@ -36,6 +37,13 @@ class Conditions:
     def from_card(cls, card: Mapping[str, Any]) -> "Conditions":
         """Take them from a theory card in NNPDF's keys."""
         return cls(int(card["PTO"]), str(card["FNS"]), bool(card["IC"]))
+
+
+@functools.cache
+def _conditions_of(number: int) -> Conditions:
+    """Return the conditions of one of NNPDF's theories."""
+    path = theory_card_path(number)
+    return Conditions.from_card(parse_yaml(path.read_bytes(), path))
 
 
 def _order_matches(order: str, pto: int) -> bool:
@@ -79,7 +87,8 @@ def rules_for(measurement: Measurement, cuts: CutSettings, theory: Conditions) -
         rule.model_copy(update={"dataset": _present(rule.dataset, measurement.name)})
         for rule in cuts.rules
     ]
-    return [rule for rule in rules if _acts(rule, measurement, theory)]
+    theories = [_conditions_of(number) for number in cuts.theories] or [theory]
+    return [rule for rule in rules if any(_acts(rule, measurement, each) for each in theories)]
 
 
 def passes(measurement: Measurement, rule: CutRule, cuts: CutSettings) -> np.ndarray:

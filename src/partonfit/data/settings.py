@@ -16,7 +16,7 @@ from pydantic import (
 
 from partonfit.data.expressions import parse
 from partonfit.data.measurement import Measurement
-from partonfit.data.names import lookup
+from partonfit.data.names import lookup, package_folder
 from partonfit.schema import Settings
 
 
@@ -122,6 +122,17 @@ class CutRule(Settings):
         return self
 
 
+def theory_card_path(number: int) -> Path:
+    """Return where `nnpdf-data` would keep the card of one of NNPDF's theories."""
+    return package_folder() / "theory_cards" / f"{number}.yaml"
+
+
+def _nnpdf_theory(number: int) -> int:
+    if not theory_card_path(number).is_file():
+        raise ValueError(f"NNPDF has no theory {number}")
+    return number
+
+
 class CutSettings(Settings):
     """Which points enter. The defaults are NNPDF's."""
 
@@ -138,3 +149,8 @@ class CutSettings(Settings):
     """Datasets freed from the standard rules that name them. Rules on process types remain."""
     rules: tuple[CutRule, ...] = ()
     """Further rules."""
+    theories: tuple[Annotated[int, Field(lt=10**12, ge=0), AfterValidator(_nnpdf_theory)], ...] = (
+        Field((), max_length=100)
+    )
+    """NNPDF's numbers of theories. A point must pass the rules under each of them, in place of the
+    card's own theory, so that fits at several orders have the same points."""

@@ -1,15 +1,29 @@
 """From a card's `theory_errors` to a covariance."""
 
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from partonfit.cards import Card
 from partonfit.data import Measurement
+from partonfit.data.names import resolve
+from partonfit.errors import PartonfitError
 from partonfit.pdfs.lhapdf import set_files
 from partonfit.runs.theories import Theory
+from partonfit.statistics.covariance_file import file_modes
+from partonfit.statistics.power_corrections import PowerCorrections, relative_power_modes
 from partonfit.statistics.scale_variations import scale_modes, variations
+
+
+def _with_present_names(settings: PowerCorrections, own: Collection[str]) -> PowerCorrections:
+    """Translate the old names among the excluded datasets, and refuse unknown ones."""
+    try:
+        names = tuple(name if name in own else resolve(name)[0] for name in settings.exclude)
+    except PartonfitError as error:
+        raise PartonfitError(f"theory_errors.power_corrections.exclude: {error}") from error
+    return settings.model_copy(update={"exclude": names})
 
 
 class TheoryCovariance:
@@ -17,24 +31,44 @@ class TheoryCovariance:
 
     def __init__(self, card: Card, theory: Theory) -> None:
         assert card.theory_errors is not None
-        self._theory, self.pdf = theory, card.theory_errors.pdf
-        self._pdf_files = set_files(self.pdf, central_only=True) if self.pdf else []
-        central = theory.settings
-        self._varied = [
-            theory.varied(xif=central.xif * f, xir=central.xir * r)
-            for f, r in variations(card.theory_errors.points)
-        ]
+        self._settings = settings = card.theory_errors
+        self._theory, self.pdf = theory, settings.pdf
+        self._observables = {spec.dataset: spec.observable for spec in card.data}
+        self._files = list(set_files(self.pdf, central_only=True)) if self.pdf else []
+        if settings.file:
+            if not os.path.isfile(settings.file):  # noqa: PTH113 (Path.is_file can raise)
+                raise PartonfitError(f"theory_errors.file: there is no file {settings.file}.")
+            self._files.append(settings.file)
+        power = settings.power_corrections
+        self._power = _with_present_names(power, self._observables) if power else None
+        scales = dict.fromkeys(s for points in settings.prescriptions for s in variations(points))
+        self._varied = {
+            (f, r): theory.varied(xif=theory.settings.xif * f, xir=theory.settings.xir * r)
+            for f, r in scales
+        }
 
     def files(self, measurements: Sequence[Measurement]) -> list[Path]:
         """List the files behind the covariance, for datasets that have no theory of their own."""
-        return [*self._pdf_files, *(f for each in self._varied for f in each.stored(measurements))]
+        tables = (file for each in self._varied.values() for file in each.stored(measurements))
+        return [*self._files, *tables]
 
     def root(
         self, measurements: Sequence[Measurement], predict: Callable[[Theory], np.ndarray]
     ) -> np.ndarray:
-        """Return R[point, mode], for the covariance R Rᵀ.
+        """Return R[point, mode], for the covariance R Rᵀ. The sources' modes stand side by side.
 
         `predict(theory)` gives [point] under that theory, for the PDF at which errors are taken.
         """
-        shifts = np.array([predict(each) for each in self._varied]) - predict(self._theory)
-        return scale_modes(shifts, measurements)
+        settings, modes = self._settings, []
+        # The file comes first, so that a mistake in it is found before any table is built.
+        if settings.file:
+            from_file = file_modes(settings.file, measurements, self._observables)
+            modes.append(np.sqrt(settings.file_factor) * from_file)
+        if self._power or self._varied:
+            central = predict(self._theory)
+            if self._power:
+                relative = relative_power_modes(self._power, measurements, self._observables)
+                modes.append(central[:, None] * relative)
+            shifts = {scales: predict(each) - central for scales, each in self._varied.items()}
+            modes += [scale_modes(each, shifts, measurements) for each in settings.prescriptions]
+        return np.hstack(modes)
