@@ -5,7 +5,6 @@ import json
 import numpy as np
 import pytest
 import toy_pdfs
-from partonfit.inference.theory_errors import variations
 from toy_studies import HERA_EM, HERA_EP, SLAC_D, SLAC_P, SMALL
 from typer.testing import CliRunner
 
