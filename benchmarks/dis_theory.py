@@ -23,7 +23,7 @@ from partonfit.qcd.evolution import Evolution
 from partonfit.qcd.settings import TheorySettings
 from partonfit.qcd.xgrid import FIT_GRID, XGrid, lambert_grid
 from partonfit.theory import builtin
-from partonfit.theory.builtin_catalogue import OPERANDS
+from partonfit.theory.sources.builtin.catalogue import OPERANDS
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import yadism_oracle

@@ -19,19 +19,19 @@ if hasattr(os, "sched_setaffinity"):
 import jax
 import numpy as np
 import ultranest
+from partonfit.inference import nested
+from partonfit.runs.methods import build_model
 from scipy import special, stats
 from ultranest import stepsampler
 
-from partonfit import accelerator
 from partonfit.cards import load_card
-from partonfit.inference import nested
-from partonfit.inference.leastsquares import best_fit
-from partonfit.inference.objective import curvature_at
-from partonfit.inference.settings import NestedSettings
-from partonfit.inference.slices import Cube
-from partonfit.inference.squares import Squares
-from partonfit.runs.methods import build_model
+from partonfit.methods.bayesian.slice_sampler import Cube
+from partonfit.methods.least_squares.minimiser import best_fit
+from partonfit.methods.least_squares.objective import curvature_at
+from partonfit.methods.least_squares.problem import LeastSquaresProblem
+from partonfit.methods.settings import NestedSettings
 from partonfit.runs.problem import load_problem
+from partonfit.support import accelerator
 
 STEPS = 4
 FIXED = {"uv_eta": 4.3, "sea_norm": 4.2, "g_delta": -0.05, "cp_eta": 1.0}
@@ -86,7 +86,7 @@ def referee(squares):
 def main(live="200", *overrides):
     card = {"extends": "dis-chebyshev", "model": {"fixed": list(FIXED), "values": FIXED}}
     problem = load_problem(load_card(card, overrides))
-    squares = Squares.of(build_model(problem), problem.with_t0(problem.t0()))
+    squares = LeastSquaresProblem.of(build_model(problem), problem.with_t0(problem.t0()))
     results = []
     for name, method in (("partonfit", ours), ("UltraNest", peer)):
         start = time.process_time()

@@ -21,7 +21,7 @@ from partonfit.qcd.flavours import TO_EVOLUTION
 from partonfit.qcd.settings import TheorySettings
 from partonfit.qcd.theorycard import to_nnpdf_card
 from partonfit.qcd.xgrid import FIT_GRID, XGrid
-from partonfit.theory.build import build_folder
+from partonfit.theory.sources.folders.build import build_folder
 
 SETTINGS = TheorySettings(scheme="fonll")
 

@@ -20,14 +20,14 @@ from pathlib import Path
 
 import numpy as np
 from measure import measure
+from partonfit.runs.methods import build_model, solve
 from ruamel.yaml import YAML
 
 import partonfit
 from partonfit.data.measurement import UNCORRELATED, WITHIN_DATASET
-from partonfit.inference.likelihood import Likelihood
-from partonfit.runs.methods import build_model, solve
 from partonfit.runs.problem import load_problem
-from partonfit.theory.folder import find_theory
+from partonfit.statistics.likelihood import Likelihood
+from partonfit.theory.sources.folders.folder import find_theory
 
 URL_KEYS = ("fit", "hyperscan", "theory", "eko", "photon_qed", "lhapdf", "nnpdf_pdfs")
 

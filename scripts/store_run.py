@@ -15,8 +15,8 @@ from pathlib import Path
 import numpy as np
 
 import partonfit
-from partonfit.csvfile import write_csv
 from partonfit.runs.result import FORMAT
+from partonfit.support.csvfile import write_csv
 
 CARD = {
     "extends": None,

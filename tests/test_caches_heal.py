@@ -7,10 +7,10 @@ import sys
 import numpy as np
 import pytest
 
-from partonfit.cache import cached
+from partonfit.support.cache import cached
 
 COMPILE = """
-import os, partonfit.accelerator, jax
+import os, partonfit.support.accelerator, jax
 jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 print(jax.jit(lambda x: 2 * x)(21), os.environ.get("XLA_PYTHON_CLIENT_PREALLOCATE"))
 """

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from partonfit import PartonfitError
-from partonfit.csvfile import write_csv
+from partonfit.support.csvfile import write_csv
 
 
 def test_text_stays_text_and_numbers_stay_whole(tmp_path):

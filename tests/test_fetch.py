@@ -13,13 +13,13 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from toy_pdfs import toy
 
-from partonfit import progress
 from partonfit.errors import PartonfitError, PartonfitWarning
 from partonfit.pdfs.fetch import fetch_set
 from partonfit.pdfs.lhapdf import load_set
 from partonfit.pdfs.writing import write_set
-from partonfit.theory.fetch import fetch_theory
-from partonfit.theory.folder import fetched_theories, find_theory
+from partonfit.support import progress
+from partonfit.theory.sources.folders.fetch import fetch_theory
+from partonfit.theory.sources.folders.folder import fetched_theories, find_theory
 
 TABLE = "theory_708/fastkernel/A.pineappl.lz4"
 NOISE = random.Random(0).randbytes(600_000)

@@ -6,7 +6,7 @@ import cloudpickle
 import pytest
 
 from partonfit.errors import PartonfitError
-from partonfit.user_code import blaming, load
+from partonfit.support.user_code import blaming, load
 
 MAIN = "import shapes\ndef power():\n    return shapes.power()\n"
 SHAPES = "def power():\n    return 3\n"

@@ -5,8 +5,8 @@ import functools
 import numpy as np
 from toy_data import toy
 
-from partonfit.inference.likelihood import Constraint, Likelihood, predict
 from partonfit.pdfs.rough import rough_protons
+from partonfit.statistics.likelihood import Constraint, Likelihood, predict
 from partonfit.theory.fktable import FKTable, Kernel
 
 X = np.append(np.geomspace(1e-3, 0.1, 6), np.linspace(0.2, 0.7, 6))

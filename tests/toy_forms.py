@@ -9,11 +9,11 @@ import toy_pdfs
 from scipy import stats
 
 from partonfit.data import covariance
-from partonfit.inference.likelihood import Constraint, Likelihood, predict
 from partonfit.models.base import Parameters, stack
 from partonfit.models.linear import LinearModel
 from partonfit.models.settings import LinearSettings
 from partonfit.qcd.settings import TheorySettings
+from partonfit.statistics.likelihood import Constraint, Likelihood, predict
 from partonfit.theory.fktable import FKTable, Kernel
 
 X = np.geomspace(1e-3, 0.7, 8)

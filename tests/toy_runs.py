@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from partonfit import load_card, load_run
-from partonfit.inference.selection import Judge
+from partonfit.methods.postfit import Judge
 from partonfit.runs.fitting import run_fit
 from partonfit.runs.written import Written
 

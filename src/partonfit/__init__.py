@@ -25,11 +25,11 @@ _PUBLIC = {
     "pdfs.lhapdf": ("load_set",),
     "pdfs.writing": ("write_set",),
     "runs.datacheck": ("DataCheck", "check_data"),
-    "runs.parts": ("Part",),
+    "runs.distributed.parts": ("Part",),
     "runs.result": ("Run", "load_run"),
     "studies.closure": ("Closure",),
     "studies.hyperopt": ("Scan",),
-    "theory.fetch": ("fetch_theory",),
+    "theory.sources.folders.fetch": ("fetch_theory",),
 }
 _MODULES = {name: module for module, names in _PUBLIC.items() for name in names}
 __all__ = sorted(_MODULES)

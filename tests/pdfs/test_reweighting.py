@@ -5,8 +5,8 @@ import pytest
 from toy_pdfs import toy
 
 from partonfit import PartonfitError, load_set, predict, reweight, to_replicas, write_set
-from partonfit.inference.reweighting import fitted_tolerance
 from partonfit.pdfs.uncertainty import ErrorRule
+from partonfit.statistics.reweighting import fitted_tolerance
 
 
 def hessian(**info):

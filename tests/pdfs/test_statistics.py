@@ -7,12 +7,12 @@ from scipy.special import beta
 from toy_pdfs import toy
 
 from partonfit.errors import PartonfitError
-from partonfit.inference.reweighting import effective_replicas, replica_weights, unweight
 from partonfit.pdfs import statistics
 from partonfit.pdfs.checks import check
 from partonfit.pdfs.conversions import compress, standardised, to_hessian, to_replicas
 from partonfit.pdfs.uncertainty import ErrorRule
 from partonfit.qcd.flavours import PIDS, TO_EVOLUTION
+from partonfit.statistics.reweighting import effective_replicas, replica_weights, unweight
 
 SHAPES = {21: (-0.1, 5), 2: (0.6, 3), 1: (0.7, 4), -1: (0.8, 7)}
 

@@ -5,7 +5,7 @@ from partonfit.data.names import package_folder
 from partonfit.errors import PartonfitError
 from partonfit.qcd.settings import TheorySettings
 from partonfit.qcd.theorycard import from_nnpdf_card, missing_physics, to_nnpdf_card
-from partonfit.theory.folder import theory_card
+from partonfit.theory.sources.folders.folder import theory_card
 
 
 def test_defaults_are_nnpdfs_baseline():

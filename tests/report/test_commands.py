@@ -19,11 +19,11 @@ import partonfit
 from partonfit.cli import main
 from partonfit.data import load_data
 from partonfit.errors import PartonfitError, PartonfitWarning
-from partonfit.inference.likelihood import Likelihood
 from partonfit.pdfs.uncertainty import ErrorRule
 from partonfit.report.comparison import Compared, card_differences
 from partonfit.report.page import Table
 from partonfit.report.replica_views import replica_blocks
+from partonfit.statistics.likelihood import Likelihood
 
 NEW_DATA = {"data": ["HERA_CC_318GEV_EM-SIGMARED"], "positivity": [], "integrability": []}
 

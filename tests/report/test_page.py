@@ -8,11 +8,11 @@ from matplotlib.figure import Figure
 from toy_pdfs import toy
 
 from partonfit.data import Measurement, load_measurement
-from partonfit.inference.likelihood import Likelihood
 from partonfit.pdfs.uncertainty import ErrorRule
 from partonfit.report import curves, data_views, pdf_views
 from partonfit.report.kinematics import coverage
 from partonfit.report.page import Listing, Section, write_page
+from partonfit.statistics.likelihood import Likelihood
 
 HOSTILE = '=1.23456+$\\bad{$</text><script>console.log("x")</script>\n../\x01漢'
 

@@ -14,14 +14,15 @@ from toy_runs import MODEL, assert_same_members, fit, stub_report, wait_for
 from toy_studies import SMALL
 
 import partonfit
-from partonfit import PartonfitError, load_card, machine
+from partonfit import PartonfitError, load_card
 from partonfit.cli import main
 from partonfit.runs import executors, replicas
-from partonfit.runs.executors import connect
+from partonfit.runs.distributed.executors import connect
+from partonfit.runs.distributed.parts import run_merge
 from partonfit.runs.folder import Checkpoints
-from partonfit.runs.parts import run_merge
 from partonfit.studies.closure import run_closure
 from partonfit.studies.hyperopt import run_scan
+from partonfit.support import machine
 
 pytestmark = pytest.mark.filterwarnings("ignore:toy does not match")
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -76,7 +77,7 @@ def test_a_fit_outlives_a_worker_with_the_same_members(
 
     monkeypatch.setattr(Checkpoints, "__setitem__", save_and_kill)
     monkeypatch.setattr(replicas, "_BATCH", (2, 2))
-    monkeypatch.delattr("partonfit.inference.replicas.ReplicaFit.keep")  # Nothing trains here.
+    monkeypatch.delattr("partonfit.methods.replicas.ReplicaFit.keep")  # Nothing trains here.
     with connect(cluster.address) as executor:
         fit(network, tmp_path, executor=executor)
     assert killed[0].wait() == -9 and len(cluster.client.nthreads()) == 1

@@ -7,18 +7,18 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from partonfit.runs.methods import build_model, solve_fixed
 from toy_forms import assert_gaussian, exact_posterior, predictions, pseudodata
 
 import partonfit
 from partonfit.cards import dump_card, load_card
 from partonfit.errors import PartonfitError, PartonfitWarning
-from partonfit.inference.squares import Squares
+from partonfit.methods.least_squares.problem import LeastSquaresProblem
 from partonfit.pdfs.export import export
 from partonfit.pdfs.n3fit import read_replicas
 from partonfit.pdfs.uncertainty import ErrorRule
 from partonfit.pdfs.writing import write_set
 from partonfit.qcd.settings import TheorySettings
-from partonfit.runs.methods import build_model, solve_fixed
 from partonfit.runs.problem import load_problem
 
 MANUAL = (Path(__file__).parents[2] / "docs/models.md").read_text("utf-8")
@@ -123,7 +123,7 @@ def linear(reference, tmp_path_factory):
 
     def squares(components):
         card = load_card(problem.card, {"model.components": components})
-        return Squares.of(build_model(replace(problem, card=card)), likelihood)
+        return LeastSquaresProblem.of(build_model(replace(problem, card=card)), likelihood)
 
     def solve(squares, **method):
         return solve_fixed(load_card(problem.card, {"method": method}), squares, {})

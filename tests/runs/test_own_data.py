@@ -7,7 +7,6 @@ import pytest
 
 from partonfit.cards import dump_card, load_card
 from partonfit.cli import main
-from partonfit.csvfile import write_csv
 from partonfit.data import load_data, load_measurement
 from partonfit.data.names import package_folder
 from partonfit.errors import PartonfitError, PartonfitWarning
@@ -15,6 +14,7 @@ from partonfit.pdfs.lhapdf import load_set
 from partonfit.runs.datacheck import check_data
 from partonfit.runs.problem import load_problem
 from partonfit.statistics.scale_variations import scale_modes, variations
+from partonfit.support.csvfile import write_csv
 
 SET = "NNPDF40_nnlo_as_01180"
 BCDMS = "BCDMS_NC_NOTFIXED_P_EM-F2"

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from partonfit.runs.methods import build_model, solve
 
 import partonfit
-from partonfit.inference.likelihood import predict
 from partonfit.pdfs.n3fit import read_replicas
 from partonfit.qcd.flavours import PARTONS, TO_PARTONS
 from partonfit.qcd.xgrid import EXPORT_GRID
-from partonfit.runs.methods import build_model, solve
 from partonfit.runs.problem import load_problem
+from partonfit.statistics.likelihood import predict
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:These n3fit keys")]
 

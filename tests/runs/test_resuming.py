@@ -16,12 +16,13 @@ from toy_pdfs import toy
 from toy_runs import assert_same_members, fit, start, wait_for
 from toy_studies import NETWORK, SMALL
 
-from partonfit import PartonfitError, dump_card, load_card, load_run, machine, write_set
+from partonfit import PartonfitError, dump_card, load_card, load_run, write_set
 from partonfit.cli import main
-from partonfit.inference.replicas import ReplicaFit
+from partonfit.methods.replicas import ReplicaFit
 from partonfit.runs import fitting, inputs, saving, written
 from partonfit.runs.checkpoints import Checkpoints
 from partonfit.runs.folder import claim
+from partonfit.support import machine
 
 pytestmark = pytest.mark.filterwarnings("ignore:toy does not match")
 

@@ -18,9 +18,9 @@ from partonfit.qcd.settings import TheorySettings
 from partonfit.qcd.xgrid import EXPORT_GRID
 from partonfit.runs.inputs import frozen_likelihood, input_hashes
 from partonfit.runs.problem import load_problem
-from partonfit.theory.builtin_folder import build_builtin
-from partonfit.theory.grids import read_grid
-from partonfit.theory.grids_predict import convolve
+from partonfit.theory.sources.builtin.writing import build_builtin
+from partonfit.theory.sources.grids.grid import read_grid
+from partonfit.theory.sources.grids.predict import convolve
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*does not match the")
 

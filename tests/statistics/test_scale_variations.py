@@ -8,7 +8,7 @@ from toy_data import toy
 
 from partonfit.data import Sampler
 from partonfit.data.covariances import pivoted_root
-from partonfit.inference.likelihood import Likelihood
+from partonfit.statistics.likelihood import Likelihood
 from partonfit.statistics.scale_variations import PRESCRIPTIONS, scale_modes, variations
 
 SIGNS = {2: "+", 1: "0", 0.5: "-"}

@@ -11,9 +11,9 @@ import partonfit
 from partonfit import PartonfitError, PartonfitWarning, dump_card, load_card
 from partonfit.cli import main
 from partonfit.data import Sampler, covariance
-from partonfit.inference.likelihood import Likelihood
 from partonfit.pdfs.uncertainty import ErrorRule
 from partonfit.report import closure as report
+from partonfit.statistics.likelihood import Likelihood
 from partonfit.studies import closure_fits
 from partonfit.studies.closure import run_closure
 from partonfit.studies.closure_analysis import scaled

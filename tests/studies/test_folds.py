@@ -9,7 +9,7 @@ from toy_data import toy
 
 from partonfit.cards.studies import HyperoptSettings
 from partonfit.data import covariance
-from partonfit.inference.likelihood import Likelihood
+from partonfit.statistics.likelihood import Likelihood
 from partonfit.studies.folds import SCORES, automatic_folds, fold_scores
 from partonfit.studies.trials import judged
 

@@ -18,13 +18,13 @@ from partonfit.qcd.settings import TheorySettings
 from partonfit.qcd.theorycard import from_nnpdf_card
 from partonfit.runs.datacheck import flag_off_scale
 from partonfit.theory import grids_tables
-from partonfit.theory.build import build_folder, write_table
-from partonfit.theory.fkfiles import read_pineappl
 from partonfit.theory.fktable import Kernel
-from partonfit.theory.folder import find_theory, theory_card
-from partonfit.theory.grids import SUFFIX, read_grid
-from partonfit.theory.grids_evolve import evolve_grid
-from partonfit.theory.grids_tables import grid_tables
+from partonfit.theory.sources.folders.build import build_folder, write_table
+from partonfit.theory.sources.folders.fkfiles import read_pineappl
+from partonfit.theory.sources.folders.folder import find_theory, theory_card
+from partonfit.theory.sources.grids.evolve import evolve_grid
+from partonfit.theory.sources.grids.grid import SUFFIX, read_grid
+from partonfit.theory.sources.grids.tables import grid_tables
 
 pytestmark = pytest.mark.filterwarnings("ignore:These n3fit keys")
 
@@ -136,7 +136,7 @@ def test_without_a_record_our_tables_are_told_from_others(grids, tmp_path):
 @pytest.fixture
 def cache(tmp_path, monkeypatch):
     """The evolved grids are kept apart, while the evolution's own tables stay shared."""
-    from partonfit import cache
+    from partonfit.support import cache
 
     shared = cache.cache_dir()
     (tmp_path / "cache").mkdir()

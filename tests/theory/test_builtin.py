@@ -13,9 +13,9 @@ from partonfit.qcd.flavours import EVOLUTION, TO_EVOLUTION
 from partonfit.qcd.settings import TheorySettings
 from partonfit.qcd.xgrid import FIT_GRID
 from partonfit.theory import builtin
-from partonfit.theory.builtin_catalogue import OPERANDS
-from partonfit.theory.builtin_folder import build_builtin
-from partonfit.theory.folder import find_theory, theory_card
+from partonfit.theory.sources.builtin.catalogue import OPERANDS
+from partonfit.theory.sources.builtin.writing import build_builtin
+from partonfit.theory.sources.folders.folder import find_theory, theory_card
 
 FONLL = TheorySettings(scheme="fonll")
 NUTEV = "NUTEV_CC_NOTFIXED_FE_NU-SIGMARED"

@@ -11,9 +11,9 @@ from partonfit.errors import PartonfitError
 from partonfit.pdfs.lhapdf import load_set
 from partonfit.qcd.flavours import EVOLUTION_IDS, PARTONS, PIDS, TO_EVOLUTION, TO_PARTONS
 from partonfit.theory.assembly import assemble
-from partonfit.theory.fkfiles import read_legacy, read_pineappl
 from partonfit.theory.fktable import Kernel
-from partonfit.theory.folder import CARD_FILE, find_theory
+from partonfit.theory.sources.folders.fkfiles import read_legacy, read_pineappl
+from partonfit.theory.sources.folders.folder import CARD_FILE, find_theory
 
 pytestmark = pytest.mark.filterwarnings("ignore:These n3fit keys")
 
@@ -237,7 +237,8 @@ def test_a_table_is_read_once_for_each_content_recipe_and_cut(folder, tmp_path, 
     reads = []
     monkeypatch.setenv("PARTONFIT_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(
-        "partonfit.theory.folder.read_pineappl", lambda p: reads.append(p) or read_pineappl(p)
+        "partonfit.theory.sources.folders.folder.read_pineappl",
+        lambda p: reads.append(p) or read_pineappl(p),
     )
     folder.table("A", [3, 4])
     folder.cfactor("QCD_A", 1, 1.5)

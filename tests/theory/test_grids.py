@@ -14,10 +14,10 @@ from partonfit.qcd.evolution import Evolution
 from partonfit.qcd.flavours import PIDS
 from partonfit.qcd.settings import TheorySettings
 from partonfit.qcd.xgrid import EXPORT_GRID
-from partonfit.theory.fkfiles import read_pineappl
-from partonfit.theory.grids import SUFFIX, read_grid
-from partonfit.theory.grids_evolve import evolve_grid
-from partonfit.theory.grids_predict import SEVEN_POINTS, convolve, varies_scales
+from partonfit.theory.sources.folders.fkfiles import read_pineappl
+from partonfit.theory.sources.grids.evolve import evolve_grid
+from partonfit.theory.sources.grids.grid import SUFFIX, read_grid
+from partonfit.theory.sources.grids.predict import SEVEN_POINTS, convolve, varies_scales
 
 
 def predict(kernel):

@@ -4,9 +4,9 @@ import pytest
 from toy_grids import write_grid
 
 from partonfit.errors import PartonfitError
-from partonfit.theory.fkfiles import read_pineappl
-from partonfit.theory.grids import read_grid
 from partonfit.theory.pineappl_files import open_pineappl
+from partonfit.theory.sources.folders.fkfiles import read_pineappl
+from partonfit.theory.sources.grids.grid import read_grid
 
 POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:0123\nsize 12345\n"
 

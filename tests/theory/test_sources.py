@@ -14,10 +14,10 @@ from partonfit.data import Recipe
 from partonfit.qcd.settings import TheorySettings
 from partonfit.qcd.theorycard import from_nnpdf_card, to_nnpdf_card
 from partonfit.runs.theories import open_theory
-from partonfit.theory.build import write_table
 from partonfit.theory.fktable import Kernel
-from partonfit.theory.folder import theory_card
-from partonfit.theory.varied_folders import _SCALES, _VARIED
+from partonfit.theory.sources.folders.build import write_table
+from partonfit.theory.sources.folders.folder import theory_card
+from partonfit.theory.sources.folders.varied import _SCALES, _VARIED
 
 ODD = TheorySettings(order="NLO", scheme="fonll", alphas=0.121, mc=1.4, solution="exact", tmc=False)
 NLO = from_nnpdf_card(theory_card(717))

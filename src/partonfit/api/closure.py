@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from partonfit.api.sources import Overrides, default_folder
 from partonfit.cards import CardSource, load_card
-from partonfit.runs.executors import Scheduler, connect
+from partonfit.runs.distributed.executors import Scheduler, connect
 from partonfit.studies.cards import study_card
 
 if TYPE_CHECKING:

@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from partonfit.api.sources import N3FIT_CARD, PdfSource, open_set, run_of
-from partonfit.cache import digest
 from partonfit.cards import CARD_FILE, Card, CardSource, load_card, stored_card
 from partonfit.errors import PartonfitError, PartonfitWarning, warn
 from partonfit.report.comparison import CommonData, Compared, write_comparison
@@ -20,6 +19,7 @@ from partonfit.runs.layout import CHECKPOINTS, REPORT, SAVED
 from partonfit.runs.problem import load_problem
 from partonfit.runs.result import Run, load_run
 from partonfit.runs.written import Written
+from partonfit.support.cache import digest
 
 MAX_SETS = 7
 """As many as the palette has colours."""
@@ -55,7 +55,7 @@ def compare(
     data = _card_data(checked, compared) if checked else _run_data(compared)
     inputs = {"sets": digest([entry.ensemble.name for entry in compared]), "card": digest(checked)}
     with claim(folder, inputs, overwrite=overwrite) as work:
-        work.settle()
+        work.commit()
         work.written.discard(*REPORT)
         return write_comparison(folder, compared, data, figures)
 

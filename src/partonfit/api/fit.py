@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 from partonfit.api.sources import Overrides, default_folder
 from partonfit.cards import Card, CardSource, load_card
-from partonfit.runs.executors import Scheduler, connect
+from partonfit.runs.distributed.executors import Scheduler, connect
 from partonfit.runs.result import Run
 
 if TYPE_CHECKING:
-    from partonfit.runs.parts import Part
+    from partonfit.runs.distributed.parts import Part
 
 
 def _checked(card: CardSource, n: int | None, overrides: Overrides) -> Card:
@@ -38,8 +38,8 @@ def fit(
     checked = _checked(card, n, overrides)
 
     from partonfit.report.run import write_report
+    from partonfit.runs.distributed.replicas import require_replicas
     from partonfit.runs.fitting import run_fit
-    from partonfit.runs.replicas import require_replicas
 
     if scheduler is not None:
         require_replicas(checked, "--scheduler")
@@ -64,7 +64,7 @@ def fit_part(
     """
     checked = _checked(card, n, overrides)
 
-    from partonfit.runs.parts import replica_range, run_part, span
+    from partonfit.runs.distributed.parts import replica_range, run_part, span
 
     numbers = replica_range(replicas)
     folder = Path(out or default_folder(card, f"-{span(numbers)}"))
@@ -79,7 +79,7 @@ def merge(
     `n` is by default the largest number of members that a part's card asks for.
     """
     from partonfit.report.run import write_report
-    from partonfit.runs.parts import run_merge
+    from partonfit.runs.distributed.parts import run_merge
 
     folders = [Path(part) for part in ([parts] if isinstance(parts, str | Path) else parts)]
     return run_merge(folders, Path(out), write_report, n=n, overwrite=overwrite)

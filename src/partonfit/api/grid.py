@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from partonfit.api.sources import PdfSource, open_set
-from partonfit.csvfile import write_csv
 from partonfit.errors import PartonfitError, warn
 from partonfit.pdfs.ensemble import Ensemble
 from partonfit.qcd.flavours import PARTONS
 from partonfit.qcd.settings import ORDERS
-from partonfit.theory.grids import Grid, read_grid
-from partonfit.theory.grids_predict import (
+from partonfit.support.csvfile import write_csv
+from partonfit.theory.sources.grids.grid import PartonicGrid, read_grid
+from partonfit.theory.sources.grids.predict import (
     SEVEN_POINTS,
     contract_set,
     convolve_set,
@@ -117,7 +117,7 @@ def predict_grid(
     )
 
 
-def _pto(grid: Grid, order: str | None) -> int | None:
+def _pto(grid: PartonicGrid, order: str | None) -> int | None:
     held = ORDERS[: grid.pto + 1]
     if order is not None and order.upper() not in held:
         raise PartonfitError(
@@ -126,14 +126,14 @@ def _pto(grid: Grid, order: str | None) -> int | None:
     return None if order is None else ORDERS.index(order.upper())
 
 
-def _order(grid: Grid, pto: int | None) -> str:
+def _order(grid: PartonicGrid, pto: int | None) -> str:
     electroweak = pto is None and len({order.alpha for order in grid.orders}) > 1
     order = f"{'N' * (grid.pto if pto is None else pto)}LO QCD"
     return order + " with electroweak terms" * electroweak
 
 
 def _report_range(
-    grid: Grid, pdf: Ensemble, central: np.ndarray, scale_error: np.ndarray | None
+    grid: PartonicGrid, pdf: Ensemble, central: np.ndarray, scale_error: np.ndarray | None
 ) -> None:
     """Say which results are missing because they need the set outside its range."""
     lost = np.isnan(central)

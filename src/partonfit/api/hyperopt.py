@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from partonfit.api.sources import Overrides, default_folder
 from partonfit.cards import CardSource
 from partonfit.errors import PartonfitError
-from partonfit.runs.executors import Scheduler, connect
+from partonfit.runs.distributed.executors import Scheduler, connect
 from partonfit.studies.cards import study_card
 
 if TYPE_CHECKING:

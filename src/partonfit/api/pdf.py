@@ -7,20 +7,20 @@ import numpy as np
 
 from partonfit.api.sources import Overrides, PdfSource, open_set, run_of
 from partonfit.cards import CardSource, load_card
-from partonfit.csvfile import write_csv
 from partonfit.errors import PartonfitError, warn
-from partonfit.inference.reweighting import (
-    effective_replicas,
-    fitted_tolerance,
-    replica_weights,
-    unweight,
-)
 from partonfit.pdfs import checks, conversions
 from partonfit.pdfs.ensemble import Ensemble
 from partonfit.pdfs.info import MAX_MEMBERS
 from partonfit.pdfs.search import find_set
 from partonfit.pdfs.writing import WEIGHTS_COLUMNS, weights_file, write_set
 from partonfit.runs.problem import load_problem
+from partonfit.statistics.reweighting import (
+    effective_replicas,
+    fitted_tolerance,
+    replica_weights,
+    unweight,
+)
+from partonfit.support.csvfile import write_csv
 
 _FEW_REPLICAS = 20
 
@@ -117,7 +117,7 @@ def reweight(
     problem = load_problem(checked, to_fit=False)
     if run := run_of(pdf):
         fitted = {m.name for m in run.measurements}
-        if twice := [m.name for m in problem.likelihood.measurements if m.name in fitted]:
+        if twice := [m.name for m in problem.likelihood.data.measurements if m.name in fitted]:
             warn(f"{prior.name} was fitted to {', '.join(twice)}, which now count twice.")
     predictions = problem.predict(prior)
     likelihood = problem.as_fitted(prior)

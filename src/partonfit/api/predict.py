@@ -8,9 +8,8 @@ import numpy as np
 
 from partonfit.api.sources import Overrides, PdfSource, open_set
 from partonfit.cards import CardSource, load_card
-from partonfit.csvfile import write_csv
-from partonfit.inference.likelihood import Likelihood
 from partonfit.runs.problem import load_problem
+from partonfit.support.csvfile import write_csv
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,13 +71,13 @@ def predict(card: CardSource, pdf: PdfSource, *, overrides: Overrides = ()) -> P
     """Predict a card's data with every member of a set."""
     checked, ensemble = load_card(card, overrides), open_set(pdf)
     problem = load_problem(checked, to_fit=False)
-    measurements = problem.likelihood.measurements
+    measurements = problem.likelihood.data.measurements
     members = problem.predict(ensemble)
     return Predictions(
         problem.theory.label,
         np.repeat([m.name for m in measurements], [m.ndata for m in measurements]),
         np.concatenate([m.index for m in measurements]),
-        problem.likelihood.central,
+        problem.likelihood.data.central,
         members,
         ensemble.error(members),
     )
@@ -89,8 +88,8 @@ def chi2(card: CardSource, pdf: PdfSource, *, overrides: Overrides = ()) -> Chi2
     checked, ensemble = load_card(card, overrides), open_set(pdf, central_only=True)
     problem = load_problem(checked, to_fit=False)
     central = problem.predict(ensemble.member(0))[0]
-    measurements = problem.likelihood.measurements
-    both = Likelihood(measurements), problem.as_fitted(ensemble)
+    measurements = problem.likelihood.data.measurements
+    both = problem.likelihood.data.experimental, problem.as_fitted(ensemble)
     sizes = np.array([*(m.ndata for m in measurements), len(central)])
     columns = [np.append(c.chi2_by_dataset(central), c.chi2(central)) / sizes for c in both]
     names = [*(m.name for m in measurements), "TOTAL"]

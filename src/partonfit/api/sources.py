@@ -15,7 +15,7 @@ from partonfit.pdfs.search import expanded
 from partonfit.pdfs.uncertainty import ErrorRule
 from partonfit.runs.folder import SUMMARY_FILE
 from partonfit.runs.result import Run, load_run
-from partonfit.theory.folder import theory_card
+from partonfit.theory.sources.folders.folder import theory_card
 
 Overrides = Iterable[str] | Mapping[str, Any]
 PdfSource = Ensemble | Run | str | Path
@@ -31,7 +31,7 @@ def default_folder(card: CardSource, suffix: str = "") -> Path:
 def _load_n3fit(folder: Path) -> Ensemble:
     """Evolve the exportgrids of an n3fit fit folder, with the theory that its runcard names."""
     from partonfit.pdfs.export import export
-    from partonfit.theory.build import buildable
+    from partonfit.theory.sources.folders.build import buildable
 
     runcard = read_mapping(folder / N3FIT_CARD)
     try:

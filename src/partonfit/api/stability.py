@@ -9,14 +9,14 @@ import numpy as np
 from partonfit.api.sources import PdfSource, open_set
 from partonfit.cards import Card, dump_card, load_card
 from partonfit.cards.text import read_mapping
-from partonfit.csvfile import write_csv
 from partonfit.errors import PartonfitError
 from partonfit.models.settings import NeuralSettings
-from partonfit.output import write_output
 from partonfit.qcd.xgrid import EXPORT_GRID
 from partonfit.runs.result import Run, load_run
 from partonfit.runs.written import Written
 from partonfit.studies.stability import EXPONENT_X, Distance, distance_table, next_exponents
+from partonfit.support.csvfile import write_csv
+from partonfit.support.output import write_output
 
 _X_POINTS = 40
 _FEWEST_REPLICAS = 10

@@ -11,7 +11,7 @@ from partonfit.cards.text import read_mapping
 from partonfit.errors import PartonfitError
 from partonfit.qcd.settings import TheorySettings
 from partonfit.qcd.theorycard import missing_physics, to_nnpdf_card
-from partonfit.theory.folder import find_theory, folder_card, theory_card
+from partonfit.theory.sources.folders.folder import find_theory, folder_card, theory_card
 
 TheorySource = int | TheorySettings | CardSource
 
@@ -47,8 +47,8 @@ def build_theory(
 
     `theory` is an NNPDF theory's ID or card, or a card of ours.
     """
-    from partonfit.theory.build import build_folder
-    from partonfit.theory.builtin_folder import build_builtin
+    from partonfit.theory.sources.builtin.writing import build_builtin
+    from partonfit.theory.sources.folders.build import build_folder
 
     if grids is None:
         if cfactors:

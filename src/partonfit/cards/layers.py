@@ -173,4 +173,6 @@ def _split(override: str) -> tuple[str, Any]:
     key, equals, text = override.partition("=")
     if not equals or not key.strip():
         raise PartonfitError(f"Write an override as key.path=value, not {override!r}.")
-    return key.strip(), text if key == "description" else parse(text, f"The value of {key}")
+    return key.strip(), text if key in ("description", "authors") else parse(
+        text, f"The value of {key}"
+    )

@@ -5,7 +5,6 @@ from functools import reduce
 from operator import getitem
 from typing import Any
 
-from partonfit.cache import digest
 from partonfit.cards import n3fit_studies, n3fit_theory_errors
 from partonfit.cards.layers import Values, apply, nest
 from partonfit.cards.schema import Card
@@ -13,6 +12,7 @@ from partonfit.cards.validation import mistakes, refusal
 from partonfit.data import CutSettings
 from partonfit.data.names import lookup
 from partonfit.errors import suggestion, warn
+from partonfit.support.cache import digest
 
 # n3fit looks a key up in all of these blocks, as well as at the top level.
 _NAMESPACES = ("datacuts", "theory", "fitting", "sampling", "filter_defaults")

@@ -22,14 +22,15 @@ from partonfit.data import CutSettings, DatasetSpec, SamplingSettings
 from partonfit.data.names import resolve
 from partonfit.data.settings import Expression
 from partonfit.errors import PartonfitError
-from partonfit.inference.pairings import objection
-from partonfit.inference.settings import ConstraintSettings, MethodSettings, ReplicaSettings
+from partonfit.methods.pairings import objection
+from partonfit.methods.settings import ConstraintSettings, MethodSettings, ReplicaSettings
 from partonfit.models.settings import ModelSettings, NeuralSettings
+from partonfit.pdfs.info import MAX_SET_INDEX
 from partonfit.qcd.settings import TheorySettings
-from partonfit.schema import Settings
-from partonfit.theory.build import buildable
-from partonfit.theory.folder import theory_card
-from partonfit.theory.own import Dataset
+from partonfit.support.schema import Settings
+from partonfit.theory.custom import Dataset
+from partonfit.theory.sources.folders.build import buildable
+from partonfit.theory.sources.folders.folder import theory_card
 
 MAX_DATASETS = 1000
 ALPHAS_RANGE = (0.108, 0.128)
@@ -139,7 +140,7 @@ def _present_name(name: str) -> str:
         raise ValueError(error) from error
 
 
-class Constraint(ConstraintSettings):
+class ConstraintEntry(ConstraintSettings):
     """One positivity or integrability observable."""
 
     dataset: Annotated[str, AfterValidator(_present_name)]
@@ -166,6 +167,10 @@ class Card(Settings):
 
     description: str = ""
     """A line for the report and the LHAPDF set."""
+    authors: str | None = None
+    """The `Authors` of the LHAPDF set."""
+    set_index: int | None = Field(None, ge=1, le=MAX_SET_INDEX)
+    """The `SetIndex` of the LHAPDF set, by which programs such as MadGraph ask for it."""
     data: tuple[Annotated[Dataset, AfterValidator(_measured)], ...] = Field(max_length=MAX_DATASETS)
     """The datasets. This replaces the inherited list."""
     cuts: CutSettings = CutSettings()
@@ -182,9 +187,9 @@ class Card(Settings):
     fits are iterated until those predictions are stable."""
     sampling: SamplingSettings = SamplingSettings()
     """How pseudodata are drawn."""
-    positivity: tuple[Constraint, ...] = ()
+    positivity: tuple[ConstraintEntry, ...] = ()
     """Observables that must not be negative."""
-    integrability: tuple[Constraint, ...] = ()
+    integrability: tuple[ConstraintEntry, ...] = ()
     """Observables that must vanish at small x."""
     model: ModelSettings = NeuralSettings()
     """The parametrisation of the PDFs."""

@@ -6,8 +6,8 @@ from pydantic import AfterValidator, Field, PositiveFloat, model_validator
 
 from partonfit.data.names import lookup
 from partonfit.models.settings import Activation, Width
-from partonfit.schema import Settings
-from partonfit.theory.own import Dataset
+from partonfit.support.schema import Settings
+from partonfit.theory.custom import Dataset
 
 T = TypeVar("T")
 

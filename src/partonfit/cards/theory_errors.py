@@ -5,9 +5,9 @@ from typing import Any, Self
 
 from pydantic import PositiveFloat, field_validator, model_validator
 
-from partonfit.schema import Settings
 from partonfit.statistics.power_corrections import PowerCorrections
 from partonfit.statistics.scale_variations import PRESCRIPTIONS, Prescription
+from partonfit.support.schema import Settings
 
 
 class TheoryErrors(Settings):

@@ -10,9 +10,9 @@ from partonfit.cards.schema import FolderTheory, GridTheory, theory_source
 from partonfit.errors import PartonfitError, warn
 from partonfit.qcd.settings import TheorySettings
 from partonfit.qcd.theorycard import from_nnpdf_card
-from partonfit.theory.build import buildable
 from partonfit.theory.cfactors import find_cfactors
-from partonfit.theory.folder import find_theory, folder_card
+from partonfit.theory.sources.folders.build import buildable
+from partonfit.theory.sources.folders.folder import find_theory, folder_card
 
 Values = dict[str, Any]
 

@@ -6,13 +6,13 @@ import warnings
 
 import typer
 
-from partonfit import progress
 from partonfit.cli import closure, compare, data, fit, hyperopt, pdf, predict, stability, theory
 from partonfit.cli.display import show_progress, warning_printer
 from partonfit.cli.options import Version
 from partonfit.cli.signals import stopping_promptly
 from partonfit.errors import PartonfitError
-from partonfit.machine import collect_rarely
+from partonfit.support import progress
+from partonfit.support.machine import collect_rarely
 
 app = typer.Typer(
     no_args_is_help=True,

@@ -56,8 +56,8 @@ def closure(
     size = f"{summary['fits']} of {summary['members']} members"
     print(f"\nFits:   {size} at level {summary['level']}, in {summary['seconds']['total']:.0f} s")
     print(f"χ²/N:   {chi2}, and {true} for the truth")
-    if alphas := summary.get("alphas"):
-        mean = " ± ".join(f"{alphas[key]:.5f}" for key in ("mean", "mean_error") if alphas[key])
-        error = f"each fit's error is {alphas['error']:.5f}"
-        print(f"αs:     {mean} on average, for a true {alphas['truth']:g}; {error}")
+    for name, found in summary["parameters"].items():
+        mean = f"{found['mean']:.5g}" + (f" ± {e:.2g}" if (e := found["mean_error"]) else "")
+        error = f"each fit's error is {found['error']:.2g}"
+        print(f"{name + ':':7} {mean} on average, for a true {found['truth']:g}; {error}")
     print(f"Report: {study.folder / 'report.html'}")

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING
 
-from partonfit.progress import Advance
+from partonfit.support.progress import Advance
 
 if TYPE_CHECKING:
     from rich.progress import Progress

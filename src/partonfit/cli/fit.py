@@ -55,13 +55,14 @@ def _show(run: "Run") -> None:
     print(f"Theory:  {summary['theory']}")
     print(f"Members: {summary['members']}, in {summary['seconds']['total']:.0f} s")
     print(f"χ²/N:    {summary['chi2_per_point']:.3f} on {summary['ndata']} points, without t0")
-    if points := summary.get("theory_errors"):
+    if covariance := summary["theory_covariance"]:
+        print(f"         {summary['t0_chi2_per_point']:.3f} with t0 and {covariance}")
+    for name, found in summary["parameters"].items():
+        pairs = ((k, *pair) for k, own in found["pdf_correlations"].items() for pair in own.items())
+        parton, x, strongest = max(pairs, key=lambda entry: abs(entry[2]))
         print(
-            f"         {summary['t0_chi2_per_point']:.3f} with t0 and {points}-point theory errors"
+            f"{name + ':':8} {run.quoted(name)}, correlated {strongest:+.2f} with {parton} at "
+            f"x = {x} and Q0"
         )
-    if alphas := summary.get("alphas"):
-        x, strongest = max(alphas["gluon_correlation"].items(), key=lambda pair: abs(pair[1]))
-        print(f"αs:      {alphas['value']:.5f} ± {alphas['error']:.5f} at {alphas['scale']:g} GeV")
-        print(f"         correlated {strongest:+.2f} with the gluon at x = {x} and Q0")
     print(f"Set:     {run.set_folder}")
     print(f"Report:  {run.folder / 'report.html'}")

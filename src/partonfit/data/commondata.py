@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from partonfit.cache import Arrays, cached
 from partonfit.data.measurement import (
     UNCORRELATED,
     WITHIN_DATASET,
@@ -19,6 +18,7 @@ from partonfit.data.measurement import (
 from partonfit.data.names import entry, observable, parse_yaml
 from partonfit.data.settings import DatasetSpec
 from partonfit.errors import PartonfitError, suggestion
+from partonfit.support.cache import Arrays, cached
 
 _TYPES = (*UNCORRELATED, *WITHIN_DATASET, "SKIP")
 _VARIANT_KEYS = ("data_uncertainties", "data_central", "theory", "experiment")

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from partonfit.cache import cached
 from partonfit.errors import PartonfitError, suggestion
+from partonfit.support.cache import cached
 
 
 @dataclass(frozen=True)

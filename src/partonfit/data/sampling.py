@@ -14,7 +14,7 @@ import numpy as np
 from partonfit.data.covariances import dataset_errors, pivoted_root, source_labels
 from partonfit.data.measurement import Measurement, central_values, slices
 from partonfit.errors import PartonfitError
-from partonfit.schema import Settings
+from partonfit.support.schema import Settings
 
 MAX_DRAWS = 10_000
 _HOPELESS_SIGMAS = 4.0

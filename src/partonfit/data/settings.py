@@ -17,7 +17,7 @@ from pydantic import (
 from partonfit.data.expressions import parse
 from partonfit.data.measurement import Measurement
 from partonfit.data.names import lookup, package_folder
-from partonfit.schema import Settings
+from partonfit.support.schema import Settings
 
 
 def _parses(expression: str) -> str:

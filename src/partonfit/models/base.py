@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-import partonfit.accelerator  # noqa: F401
+import partonfit.support.accelerator  # noqa: F401
 
 _BATCH = 16
 """Members evaluated at a time. With one fixed size, a program is compiled only once."""
@@ -64,6 +64,16 @@ class Model(ABC):
         `xf[14, penalty_nodes]` is at Q0, in the evolution basis.
         """
         return jnp.zeros(0, xf.dtype)
+
+    def with_penalties(self, x: np.ndarray, fixed: Tree) -> Callable[..., tuple[Array, Array]]:
+        """Return (trained parameters, dropout key) -> xf on `x`, flattened, and `pdf_penalty`."""
+        evaluate = self.on_nodes(np.append(x, self.penalty_nodes), fixed)
+
+        def both(trained: Tree, key: Array | None) -> tuple[Array, Array]:
+            xf, judged = jnp.split(evaluate(trained, key), [len(x)], axis=1)
+            return xf.ravel(), self.pdf_penalty(self.span.astype(xf.dtype) @ judged)
+
+        return both
 
     def bounds(self, trained: Tree) -> tuple[Tree, Tree] | None:
         """Return the lowest and the highest allowed parameters, if there are limits."""

@@ -18,7 +18,7 @@ from partonfit.models.normalisation import Normalisation
 from partonfit.models.sumrules import NODES, WEIGHTS
 from partonfit.qcd.flavours import EVOLUTION, PARTONS, TO_PARTONS
 from partonfit.qcd.xgrid import EXPORT_GRID
-from partonfit.user_code import blaming, load
+from partonfit.support.user_code import blaming, load
 
 MAX_PENALTY_NODES = 1000
 MAX_PENALTY_TERMS = 10_000

@@ -9,14 +9,14 @@ import numpy as np
 from jax import Array
 from pydantic import Field, FiniteFloat, model_validator
 
-from partonfit.cache import digest
 from partonfit.errors import PartonfitError
 from partonfit.models.custom import Declaration, UserClass, instance_of
 from partonfit.models.fingerprints import rounded_digest
 from partonfit.models.fixed import FixedForm, Parameter
 from partonfit.models.normalisation import Rule
 from partonfit.models.settings import CustomSettings
-from partonfit.user_code import blaming
+from partonfit.support.cache import digest
+from partonfit.support.user_code import blaming
 
 _NO_NODES = np.zeros(0)
 

@@ -8,13 +8,13 @@ import jax
 import numpy as np
 from jax import Array
 
-from partonfit.cache import digest
 from partonfit.errors import ClusterError, PartonfitError
 from partonfit.models.base import Evaluator, Parameters, Tree, stack
 from partonfit.models.custom import Declaration, UserClass, instance_of
 from partonfit.models.fingerprints import rounded_digest
 from partonfit.models.settings import MAX_WEIGHTS, CustomNetworkSettings
-from partonfit.user_code import blaming
+from partonfit.support.cache import digest
+from partonfit.support.user_code import blaming
 
 
 def _is_weight(leaf: Any) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 from jax.extend import core
 from numpy.typing import ArrayLike
 
-from partonfit.cache import digest
+from partonfit.support.cache import digest
 
 _RESOLUTION = 2.0**32
 """An array of n numbers is rounded to a relative n / _RESOLUTION. The chance that a difference in

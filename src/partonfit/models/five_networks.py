@@ -6,11 +6,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from partonfit.cache import digest
 from partonfit.models.base import Evaluator, Model, Parameters, Tree
 from partonfit.models.bases import rotation
 from partonfit.models.settings import FiveNetworkSettings
 from partonfit.models.sumrules import NODES, WEIGHTS
+from partonfit.support.cache import digest
 
 _SMALLEST_X = 1e-5
 """The input ln x is rescaled to run from 0.1 at this x to 0.9 at x = 1."""

@@ -12,10 +12,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from partonfit.cache import digest
 from partonfit.errors import PartonfitError, suggestion, warn
 from partonfit.models.base import Evaluator, Model, Parameters, Tree
 from partonfit.models.settings import FormSettings
+from partonfit.support.cache import digest
 
 MAX_PARAMETERS = 200
 _SCATTER = 0.01

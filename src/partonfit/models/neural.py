@@ -9,12 +9,12 @@ import numpy as np
 from jax import Array
 from scipy import special
 
-from partonfit.cache import digest
 from partonfit.models import sumrules
 from partonfit.models.base import Evaluator, Model, Parameters, Tree
 from partonfit.models.bases import BASES, rotation
 from partonfit.models.fingerprints import rounded_digest
 from partonfit.models.settings import NeuralSettings
+from partonfit.support.cache import digest
 
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "tanh": jnp.tanh,

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Discriminator, Field, NonNegativeFloat, Tag, field_validator, model_validator
 
 from partonfit.models.bases import BASES, BasisName, SumRules
-from partonfit.schema import Settings
+from partonfit.support.schema import Settings
 
 Activation = Literal["tanh", "sigmoid", "relu", "elu", "leaky_relu", "softplus", "square", "linear"]
 Width = Annotated[int, Field(ge=1, le=1000)]

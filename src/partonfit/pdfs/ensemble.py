@@ -1,7 +1,7 @@
 """A set of PDFs: its members, and the rule for their uncertainty."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -58,6 +58,8 @@ class Ensemble:
     """The entries of the `.info` file that the other fields do not hold."""
     sources: tuple[Path, ...] = ()
     """The folders of the sets that this one was read or made from."""
+    parameters: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """[member] for each theory parameter that was fitted with the PDFs."""
 
     def __len__(self) -> int:
         return len(self.grid)
@@ -323,7 +325,8 @@ class Ensemble:
         """Return these members as they are, with no rule for an error."""
         self._require(numbers, first=0)
         grid, coupling = self.grid.take(numbers), self.coupling.take(numbers)
-        return replace(self, grid=grid, coupling=coupling, rule=ErrorRule("none"))
+        own = {name: members[list(numbers)] for name, members in self.parameters.items()}
+        return replace(self, grid=grid, coupling=coupling, rule=ErrorRule("none"), parameters=own)
 
     def select(self, replicas: Numbers) -> "Ensemble":
         """Return the replicas with these numbers, and their mean as member 0."""
@@ -335,19 +338,20 @@ class Ensemble:
         return chosen
 
     def recentre(self) -> None:
-        """Set member 0 and its αs to the central values, in place."""
+        """Set member 0, its αs and its parameters to the central values, in place."""
         grid, coupling = self.grid, self.coupling
         if grid.mixing is None:
             grid.values[:, :, 0] = self.central(np.moveaxis(grid.floored, 2, 0))
         else:
             grid.mixing[0] = self.central(grid.mixing)
-        for by_member in (coupling.mz, coupling.values):
+        for by_member in (coupling.mz, coupling.values, *self.parameters.values()):
             by_member[0] = self.central(by_member)
 
     def combine(self, weights: np.ndarray, rule: ErrorRule) -> "Ensemble":
         """Return the ensemble whose members, and their αs, are `weights[new, old]` times these."""
         grid, coupling = self.grid.combine(weights), self.coupling.combine(weights)
-        return replace(self, grid=grid, coupling=coupling, rule=rule)
+        own = {name: weights @ members for name, members in self.parameters.items()}
+        return replace(self, grid=grid, coupling=coupling, rule=rule, parameters=own)
 
     def _require(self, numbers: Numbers, first: int) -> None:
         if outside := [int(n) for n in numbers if not first <= n < len(self)]:

@@ -1,5 +1,6 @@
 """From xf at Q0 to an Ensemble at every scale."""
 
+from collections.abc import Mapping
 from itertools import pairwise
 
 import numpy as np
@@ -7,15 +8,17 @@ from numpy.typing import ArrayLike
 
 from partonfit.errors import PartonfitError
 from partonfit.pdfs.ensemble import MASS_KEYS, THRESHOLD_KEYS, Ensemble
-from partonfit.pdfs.interpolation import Coupling, Grid, crowded_nodes
+from partonfit.pdfs.interpolation import Coupling, Grid, crowded_nodes, sided
 from partonfit.pdfs.uncertainty import ErrorRule
-from partonfit.progress import task
 from partonfit.qcd import coupling
 from partonfit.qcd.evolution import Evolution
 from partonfit.qcd.flavours import EVOLUTION, PIDS
 from partonfit.qcd.settings import TheorySettings
 from partonfit.qcd.xgrid import EXPORT_GRID
+from partonfit.support.progress import task
 
+SETTINGS = ("alphas", "mc", "mb")
+"""The settings of the theory that can be fitted, and so differ between members."""
 Q_MAX = 1e5
 _CHUNK = 128  # Members evolved at a time.
 
@@ -36,42 +39,59 @@ def export(
     *,
     name: str,
     description: str = "",
-    alphas: ArrayLike | None = None,
+    parameters: Mapping[str, ArrayLike] | None = None,
     authors: str | None = None,
     set_index: int | None = None,
     tolerance: float | None = None,
 ) -> Ensemble:
     """Evolve xf[member, 14, x], given at Q0 in the evolution basis on `EXPORT_GRID`.
 
-    Member 0 comes first; for replicas it is replaced by the mean of the others. `alphas[member]`
-    gives each member its own coupling at `settings.qref`. The `tolerance` T of a Hessian fit says
-    that one sigma is Δχ² = T², which reweighting needs.
+    Member 0 comes first; for replicas it is replaced by the mean of the others. The members record
+    their fitted `parameters[name][member]`, and evolve with those that are `SETTINGS`.
+    The `tolerance` T of a Hessian fit says that one sigma is Δχ² = T², which reweighting needs.
     """
     if xf.shape[1:] != (len(EVOLUTION), len(EXPORT_GRID)) or not np.isfinite(xf).all():
         raise PartonfitError(
             f"Give finite xf[member, 14, {len(EXPORT_GRID)}] on EXPORT_GRID to export {name}; "
             f"got the shape {xf.shape}."
         )
+    fitted = {key: np.array(members, float) for key, members in (parameters or {}).items()}
+    theories = [
+        settings.model_copy(
+            update={key: float(fitted[key][i]) for key in SETTINGS if key in fitted}
+        )
+        for i in range(len(xf))
+    ]
+    settings = theories[0]
     q, nf = q_nodes(settings)
     quarks = settings.quarks(int(nf.max()))
     pids = tuple(pid for pid in PIDS if abs(pid) <= quarks or pid == 21)
     rows = [PIDS.index(pid) for pid in pids]
     # Like NNPDF, quote the card's own αs if its reference scale stands for the Z mass.
     mz = settings.qref if abs(settings.qref - settings.mz) < 1 else settings.mz
-    couplings = np.broadcast_to(settings.alphas if alphas is None else alphas, len(xf))
 
     values = np.empty((len(EXPORT_GRID), len(q), len(xf), len(pids)))
-    running = Coupling(np.empty(len(xf)), q, np.empty((len(xf), len(q))))
+    moved: dict[int, Grid] = {}
+    couplings: dict[int, Coupling] = {}
+    grid = Grid(EXPORT_GRID.nodes, q, pids, values, own=moved)
+    running = Coupling(np.empty(len(xf)), q, np.empty((len(xf), len(q))), couplings)
     with task("Evolving", len(xf)) as advance:
-        for value in np.unique(couplings):
-            own = settings.model_copy(update={"alphas": float(value)})
-            members = np.flatnonzero(couplings == value)
+        for own in dict.fromkeys(theories):
+            members = np.flatnonzero([each == own for each in theories])
+            scales, flavours = q_nodes(own)
+            evolution, table = Evolution(own, EXPORT_GRID), coupling.alphas(own, scales, flavours)
             running.mz[members] = coupling.alphas(own, mz)
-            running.values[members] = coupling.alphas(own, q, nf)
-            evolution = Evolution(own, EXPORT_GRID)
             for chunk in np.split(members, range(_CHUNK, len(members), _CHUNK)):
-                evolved = evolution.evolve(xf[chunk], q, nf)[:, :, rows]
-                values[:, :, chunk] = evolved.transpose(3, 1, 0, 2)
+                evolved = evolution.evolve(xf[chunk], scales, flavours)[:, :, rows]
+                evolved = evolved.transpose(3, 1, 0, 2)
+                if np.array_equal(scales, q):
+                    values[:, :, chunk], running.values[chunk] = evolved, table
+                else:  # A quark's threshold has moved, and the nodes with it.
+                    for i, number in enumerate(chunk.tolist()):
+                        moved[number] = Grid(grid.x, scales, pids, evolved[:, :, [i]])
+                        couplings[number] = Coupling(running.mz[[number]], scales, table[None])
+                        values[:, :, number] = moved[number].on_nodes_of(grid)[:, :, 0]
+                        running.values[number] = couplings[number].evaluate(sided(q))[0]
                 advance(len(chunk))
 
     info = {
@@ -89,6 +109,6 @@ def export(
     }
     given = {"Authors": authors, "SetIndex": set_index, "Tolerance": tolerance}
     info |= {key: value for key, value in given.items() if value}
-    ensemble = Ensemble(name, Grid(EXPORT_GRID.nodes, q, pids, values), running, rule, info)
+    ensemble = Ensemble(name, grid, running, rule, info, parameters=fitted)
     ensemble.recentre()
     return ensemble

@@ -4,10 +4,10 @@ import re
 from functools import partial
 from pathlib import Path
 
-from partonfit.download import address, fetch_folder, indexed, only_folder
 from partonfit.errors import PartonfitError
 from partonfit.pdfs.lhapdf import set_files
 from partonfit.pdfs.search import fetched_dir
+from partonfit.support.download import address, fetch_folder, indexed, only_folder
 
 LHAPDF_SERVER = "https://lhapdfsets.web.cern.ch/lhapdfsets/current"
 NNPDF_SERVER = "https://data.nnpdf.science"

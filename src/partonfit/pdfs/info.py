@@ -8,6 +8,8 @@ import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveFloat
 
 MAX_MEMBERS = 10_000
+MAX_SET_INDEX = 2**31 - 1 - MAX_MEMBERS
+"""LHAPDF adds the member's number to it, in a 32-bit integer."""
 """Member files are numbered with four digits."""
 
 MAX_BYTES = 1_000_000
@@ -53,6 +55,7 @@ class Info(BaseModel):
     AlphaS_MZ: float | None = None
     AlphaS_Qs: list[PositiveFloat] = []
     AlphaS_Vals: list[PositiveFloat] = []
+    ParameterValues: list[float] = []
 
 
 def entries(text: bytes) -> dict[str, Any]:

@@ -12,7 +12,6 @@ from pydantic import ValidationError
 from yaml import YAMLError
 
 from partonfit.errors import PartonfitError
-from partonfit.machine import cores
 from partonfit.pdfs.ensemble import MASS_KEYS, THRESHOLD_KEYS, Ensemble
 from partonfit.pdfs.info import MAX_BYTES, Info, entries
 from partonfit.pdfs.interpolation import Coupling, Grid, sided
@@ -20,10 +19,12 @@ from partonfit.pdfs.members import parse_member
 from partonfit.pdfs.running import alphas_table
 from partonfit.pdfs.search import find_set
 from partonfit.pdfs.uncertainty import ONE_SIGMA, ErrorRule, Kind
+from partonfit.support.machine import cores
 
 _HELD = {
     *("NumMembers", "ErrorType", "ErrorConfLevel", "Flavors", "XMin", "XMax", "QMin", "QMax"),
     *("Interpolator", "Extrapolator", "ForcePositive", "PdfType", "WrittenBy"),
+    *("ParameterNames", "ParameterValues"),
     *("AlphaS_Type", "AlphaS_MZ", "AlphaS_Qs", "AlphaS_Vals"),
 }
 """The entries that an `Ensemble` holds in fields of its own, or that describe only the files."""
@@ -45,10 +46,17 @@ def load_set(source: str | Path, *, central_only: bool = False) -> Ensemble:
     values = _room(path, first, len(files))
     own: dict[int, Grid] = {}
 
+    names = [str(name) for name in np.atleast_1d(stated.get("ParameterNames", []))]
+    fitted = np.empty((len(names), len(files)))
+
     def read(index: int) -> Coupling:
-        _, grid, coupling = (
+        header, grid, coupling = (
             _read_member(files[index], info) if index else (stated, first, first_coupling)
         )
+        with _reading(files[index]):
+            if len(found := header.get("ParameterValues", [])) != len(names):
+                raise ValueError("its ParameterValues do not match the set's ParameterNames")
+            fitted[:, index] = found
         if not grid.same_layout(first):
             _refuse_if_shorter((files[0], first), (files[index], grid))
             own[index] = grid
@@ -64,6 +72,7 @@ def load_set(source: str | Path, *, central_only: bool = False) -> Ensemble:
         rule=rule,
         info={key: value for key, value in stated.items() if key not in _HELD},
         sources=(path.parent.resolve(),),
+        parameters=dict(zip(names, fitted, strict=True)),
     )
 
 

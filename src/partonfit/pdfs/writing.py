@@ -13,18 +13,16 @@ from ruamel.yaml import YAML
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from partonfit.errors import PartonfitError
-from partonfit.files import atomic
-from partonfit.machine import cores
-from partonfit.pdfs.ensemble import Ensemble
-from partonfit.pdfs.info import MAX_MEMBERS
+from partonfit.pdfs.ensemble import MASS_KEYS, THRESHOLD_KEYS, Ensemble
+from partonfit.pdfs.info import MAX_MEMBERS, MAX_SET_INDEX
 from partonfit.pdfs.interpolation import Coupling, Grid
 from partonfit.pdfs.lhapdf import read_info
 from partonfit.pdfs.numbers import format_rows
 from partonfit.pdfs.search import expanded
+from partonfit.support.files import atomic
+from partonfit.support.machine import cores
 
 WEIGHTS_COLUMNS = ("replica", "chi2", "weight")
-MAX_SET_INDEX = 2**31 - 1 - MAX_MEMBERS
-"""LHAPDF adds the member's number to it, in a 32-bit integer."""
 
 
 def weights_file(folder: Path) -> Path:
@@ -154,6 +152,7 @@ def _info_text(ensemble: Ensemble, signature: str) -> bytes:
         "NumMembers": len(ensemble),
         "ErrorType": error_type,
         **({"ErrorConfLevel": rule.confidence} if "hessian" in rule.kind else {}),
+        **({"ParameterNames": list(ensemble.parameters)} if ensemble.parameters else {}),
         **_grid_entries(ensemble.grid),
         **_coupling_entries(ensemble.coupling, 0),
     }
@@ -180,6 +179,12 @@ def _member_text(ensemble: Ensemble, number: int) -> Iterator[bytes]:
     ):
         if own != common:
             yield "".join(f"{key}: {json.dumps(value)}\n" for key, value in own.items()).encode()
+    if fitted := {name: float(members[number]) for name, members in ensemble.parameters.items()}:
+        yield f"ParameterValues: {json.dumps(list(fitted.values()))}\n".encode()
+        for name, mass, threshold in zip(("mc", "mb"), MASS_KEYS, THRESHOLD_KEYS, strict=False):
+            if name in fitted and (central_mass := ensemble.info.get(mass)):
+                scale = ensemble.info.get(threshold, central_mass) / central_mass * fitted[name]
+                yield f"{mass}: {fitted[name]}\n{threshold}: {scale}\n".encode()
     yield b"---\n"
     for part in grid.subgrids:
         axes = (grid.x.tolist(), grid.q[part].tolist(), grid.pids)

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator, model_validator
 
-from partonfit.schema import Settings
+from partonfit.support.schema import Settings
 
 ORDERS = ("LO", "NLO", "NNLO", "N3LO")
 

@@ -56,7 +56,7 @@ def statements(study: Closure) -> list[str]:
         if space.verdict == UNDECIDED:
             finding = "cannot be judged from so few fits or members"
         lines.append(
-            f"For the {_SPACES[name]}, the errors {finding}: √(bias/variance) = {ratio}, "
+            f"For the {_SPACES.get(name, name)}, the errors {finding}: √(bias/variance) = {ratio}, "
             f"normalised bias = {bias}, ξ₁σ = {xi}."
         )
     parts = analysis.datasets | analysis.flavours
@@ -118,7 +118,7 @@ def _pulls(spaces: dict[str, Estimators]) -> Figure:
         density = np.histogram(space.pulls.clip(-4, 4), _PULL_EDGES, density=True)[0]
         steps = ax.stairs(density, _PULL_EDGES, fill=True, color=(style.COLOURS[0], 0.5))
         (curve,) = ax.plot(z, np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi), color="black")
-        ax.set(title=_SPACES[name], xlabel="pull", ylabel="density")
+        ax.set(title=_SPACES.get(name, name), xlabel="pull", ylabel="density")
     style.legend(figure, [(steps, "pulls"), (curve, "unit Gaussian")])
     return figure
 
@@ -128,7 +128,13 @@ def _coverage(spaces: dict[str, Estimators]) -> Figure:
     for ax, (name, space) in zip(axes, spaces.items(), strict=True):
         (line,) = ax.plot([0, 1], [0, 1], color="black", linewidth=0.8)
         points = style.error_bars(ax, NOMINAL, *space.coverage, **style.point_style(0))
-        ax.set(title=_SPACES[name], xlim=(0, 1), ylim=(0, 1), xlabel="nominal", ylabel="coverage")
+        ax.set(
+            title=_SPACES.get(name, name),
+            xlim=(0, 1),
+            ylim=(0, 1),
+            xlabel="nominal",
+            ylabel="coverage",
+        )
     style.legend(figure, [(points, "measured"), (line, "faithful")])
     return figure
 
@@ -152,7 +158,7 @@ def _estimators(spaces: dict[str, Estimators]) -> Table:
         "Estimators, with errors from a bootstrap over fits and replicas. Bias and variance are "
         "per point, in units of the data's covariance, or of the PDFs' own mean variance."
     )
-    return Table("estimators", caption, ["", *(_SPACES[name] for name in spaces)], rows)
+    return Table("estimators", caption, ["", *(_SPACES.get(name, name) for name in spaces)], rows)
 
 
 def write_report(study: Closure) -> Path:

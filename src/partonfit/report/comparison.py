@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from partonfit.cards import Card
-from partonfit.inference.likelihood import Likelihood
 from partonfit.pdfs.conversions import DATA_X
 from partonfit.pdfs.ensemble import Ensemble
 from partonfit.pdfs.statistics import rms_distances
@@ -26,6 +25,7 @@ from partonfit.report.pdf_views import luminosity_section, pdf_section, scales
 from partonfit.report.property_views import property_blocks
 from partonfit.report.run import flattened, method_blocks
 from partonfit.runs.result import Run
+from partonfit.statistics.combined_data import CombinedData
 
 _OWN_FIT = "{model}, {method}: χ²/N = {chi2_per_point:.3f} on its {ndata} points"
 _LISTS = ("data", "positivity", "integrability")
@@ -46,7 +46,7 @@ class CommonData:
 
     origin: str
     """Says where the data and the predictions come from."""
-    likelihood: Likelihood
+    likelihood: CombinedData
     theories: Sequence[Predicted]
 
 

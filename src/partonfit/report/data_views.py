@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -10,11 +10,11 @@ from matplotlib.figure import Figure
 
 from partonfit import data
 from partonfit.data import Measurement
-from partonfit.inference.likelihood import Likelihood
 from partonfit.pdfs.uncertainty import ErrorRule
 from partonfit.report import style
 from partonfit.report.kinematics import coverage
 from partonfit.report.page import Block, Plot, Section, Table
+from partonfit.statistics.combined_data import CombinedData
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,13 +50,14 @@ def _groups(
 
 
 def scores(
-    likelihood: Likelihood, theories: Sequence[Predicted], key: Callable[[Measurement], str]
+    likelihood: CombinedData, theories: Sequence[Predicted], key: Callable[[Measurement], str]
 ) -> list[Score]:
     """Score each group of the datasets that share a `key`, with the correlations inside it."""
     result = []
     for group, datasets in _groups(likelihood.measurements, key).items():
-        fitted, points = likelihood.subset(datasets)
-        experimental = replace(fitted, t0=None, theory_covariance=None)
+        names = [likelihood.names[i] for i in datasets]
+        fitted, points = likelihood.select(names), likelihood.points(names)
+        experimental = fitted.experimental
         for theory in theories:
             values, n = theory.predictions[:, points], len(points)
             spread = theory.rule.deviations(values)
@@ -108,7 +109,7 @@ def _score_figure(kind: str, rows: Sequence[Score]) -> Figure:
     return figure
 
 
-def quality_section(likelihood: Likelihood, theories: Sequence[Predicted]) -> Section:
+def quality_section(likelihood: CombinedData, theories: Sequence[Predicted]) -> Section:
     """Show χ² and φ by process and by dataset, and where the data lie."""
     blocks: list[Block] = [
         "χ² is that of member 0, with the experimental covariance unless it says t0. Each row "
@@ -164,7 +165,7 @@ class _Points:
         return _Points(self.name, self.central[span], self.error[span], self.shifted[span])
 
 
-def data_section(likelihood: Likelihood, theories: Sequence[Predicted]) -> Section:
+def data_section(likelihood: CombinedData, theories: Sequence[Predicted]) -> Section:
     """Show every dataset against theory, before and after the correlated shifts."""
     measurements = likelihood.measurements
     sets = [

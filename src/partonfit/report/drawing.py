@@ -9,9 +9,9 @@ from typing import Literal
 import matplotlib.style
 from matplotlib.figure import Figure
 
-from partonfit.helpers import helpers
-from partonfit.machine import cores
 from partonfit.report.style import STYLE
+from partonfit.support.machine import cores
+from partonfit.support.subprocesses import helpers
 
 FigureFormat = Literal["svg", "pdf", "png"]
 Draw = Callable[[], Figure]

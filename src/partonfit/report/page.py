@@ -11,11 +11,11 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from partonfit.csvfile import write_csv
-from partonfit.progress import task
 from partonfit.report.drawing import Draw, FigureFormat, render_all
 from partonfit.runs.layout import FIGURES, REPORT_FILE, TABLES
 from partonfit.runs.written import Written
+from partonfit.support.csvfile import write_csv
+from partonfit.support.progress import task
 
 _ROWS_SHOWN = 400
 

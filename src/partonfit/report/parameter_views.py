@@ -9,10 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from partonfit.cache import Arrays
 from partonfit.pdfs.uncertainty import ErrorRule
 from partonfit.report import style
 from partonfit.report.page import Block, Plot, Section, Table, cell
+from partonfit.support.cache import Arrays
 
 _CORNER_PARAMETERS = 7
 _FINDINGS = {
@@ -20,7 +20,7 @@ _FINDINGS = {
     "log_evidence_error": "error of ln Z",
     "bayesian_complexity": "Bayesian complexity",
     "mean_chi2": "posterior mean of χ²",
-    "parameters": "free parameters",
+    "free_parameters": "free parameters",
     "minimum_chi2": "t0 χ² at the minimum",
     "penalty": "penalty at the minimum",
     "active_constraints": "constraints active at the minimum",
@@ -54,7 +54,7 @@ def parameter_blocks(arrays: Arrays, summary: Mapping[str, Any], rule: ErrorRule
     header = ("parameter", "at the minimum", "central", "error", "lower limit", "upper limit")
     columns = arrays["best_parameters"], rule.central(values), rule.error(values)
     rows = list(zip(names, *columns, *arrays["parameter_ranges"].T, strict=True))
-    draw = partial(_matrix, correlation, names, names, "parameter", "correlation")
+    draw = partial(matrix_figure, correlation, names, names, "parameter", "correlation")
     details: list[Block] = [
         Table("parameters", "The free parameters.", header, rows),
         Plot("parameter-correlations", "Correlations of the parameters.", draw),
@@ -68,7 +68,7 @@ def _joined(value: Any) -> Any:
     return ("; ".join(map(cell, value)) or "none") if isinstance(value, list) else value
 
 
-def _matrix(
+def matrix_figure(
     values: np.ndarray, rows: list[str], columns: list[str], xlabel: str, quantity: str
 ) -> Figure:
     """Draw values[parameter, column] between −1 and 1."""
@@ -118,7 +118,9 @@ def _hessian_blocks(arrays: Arrays, names: list[str]) -> list[Block]:
         style.legend(figure, entries)
         return figure
 
-    draw = partial(_matrix, vectors.T, names, list(map(str, numbers)), "eigenvector", "component")
+    draw = partial(
+        matrix_figure, vectors.T, names, list(map(str, numbers)), "eigenvector", "component"
+    )
     caption = "Eigenvalues of half the Hessian, with parameters in units of their ranges"
     details: list[Block] = [
         Table(

@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import Figure
 
-from partonfit.cache import Arrays
 from partonfit.report import style
 from partonfit.report.page import Block, Plot, Section, Table
+from partonfit.support.cache import Arrays
 
 _CURVES_DRAWN = 8
 _SIDES = ("training", "validation")

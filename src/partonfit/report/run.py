@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from partonfit.cards import dump_card
-from partonfit.report.alphas_views import alphas_sections
 from partonfit.report.constraint_views import constraint_blocks
 from partonfit.report.data_views import Predicted, data_section, quality_section
 from partonfit.report.drawing import FigureFormat
@@ -14,6 +13,7 @@ from partonfit.report.parameter_views import parameter_blocks
 from partonfit.report.pdf_views import luminosity_section, overview, pdf_section
 from partonfit.report.property_views import property_blocks
 from partonfit.report.replica_views import replica_blocks
+from partonfit.report.theory_parameter_views import theory_parameter_sections
 from partonfit.runs.result import Run
 
 _HEADLINE = {
@@ -33,8 +33,8 @@ def write_report(run: Run, figure_format: FigureFormat = "svg") -> Path:
     ensemble, likelihood = run.ensemble, run.likelihood(t0=True)
     theories = [Predicted(ensemble.name, ensemble.rule, run.predictions)]
     headline = [(label, run.summary[key]) for key, label in _HEADLINE.items()]
-    if points := run.summary.get("theory_errors"):
-        headline.append(("theory covariance, in every t0 χ²", f"{points}-point scale variations"))
+    if covariance := run.summary["theory_covariance"]:
+        headline.append(("theory covariance, in every t0 χ²", covariance))
     left_out = {*_HEADLINE, "seconds.total"}  # That time counts the drawing of this page.
     record = [(k, v) for k, v in flattened(run.summary).items() if k not in left_out]
     sections = [
@@ -42,7 +42,7 @@ def write_report(run: Run, figure_format: FigureFormat = "svg") -> Path:
             "Summary",
             [Table("summary", "The fit.", ("quantity", "value"), headline), overview(ensemble)],
         ),
-        *alphas_sections(run),
+        *theory_parameter_sections(run),
         quality_section(likelihood, theories),
         pdf_section([ensemble]),
         luminosity_section([ensemble]),

@@ -6,8 +6,8 @@ from dataclasses import fields
 
 import numpy as np
 
-from partonfit.cache import Arrays
 from partonfit.data import Measurement
+from partonfit.support.cache import Arrays
 
 
 def pack_measurements(measurements: Sequence[Measurement]) -> Arrays:

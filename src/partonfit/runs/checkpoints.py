@@ -5,8 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from partonfit.cache import Arrays
-from partonfit.files import load_arrays, naming_full_disk, save_arrays
+from partonfit.support.cache import Arrays
+from partonfit.support.files import load_arrays, naming_full_disk, save_arrays
 
 _JOURNAL = ".names"
 """Each piece's name, which tells it from a file that the user keeps among them."""

@@ -20,8 +20,8 @@ from partonfit.data.settings import CutSettings
 from partonfit.errors import PartonfitError, PartonfitWarning, warn
 from partonfit.pdfs.rough import rough_protons
 from partonfit.runs.theories import open_theory
+from partonfit.theory.custom import with_tables
 from partonfit.theory.fktable import FKTable
-from partonfit.theory.own import with_tables
 
 _OFF_SCALE = 3
 
@@ -81,10 +81,7 @@ def _tried(m: Measurement, card: Card | None, *, projected: bool) -> tuple[Measu
         blocks([m])
     with warnings.catch_warnings(record=True, action="always", category=PartonfitWarning) as caught:
         if card:
-            theory = open_theory(card.theory)
-            (m,), (table,) = with_tables(
-                card.data, [m], theory.source, lambda ms: theory.tables(ms)[0]
-            )
+            (m,), (table,) = with_tables(card.data, [m], open_theory(card.theory))
             flag_off_scale(m, table)
     if projected:
         blocks([m])

@@ -8,19 +8,20 @@ from pathlib import Path
 
 from partonfit.cards import CARD_FILE, Card, dump_card
 from partonfit.errors import PartonfitError
-from partonfit.files import json_text
-from partonfit.machine import serial_blas
+from partonfit.methods.base import Store
 from partonfit.models.base import Model
-from partonfit.runs.executors import LOCAL, Executor
-from partonfit.runs.folder import Claim, check_free, check_spares_inputs, claim
-from partonfit.runs.inputs import frozen_likelihood, input_hashes
+from partonfit.runs.distributed.executors import LOCAL, Executor
+from partonfit.runs.distributed.replicas import Source, from_workers, missing
+from partonfit.runs.fitter import Fitter, build_model, check_model
+from partonfit.runs.folder import RunFolder, check_free, check_spares_inputs, claim
+from partonfit.runs.inputs import LABELS, frozen_likelihood, input_hashes
 from partonfit.runs.layout import REPORT, REPORT_FILE, SAVED, SUMMARY_FILE
-from partonfit.runs.methods import build_model, check_model, solve
 from partonfit.runs.problem import Problem, load_problem
-from partonfit.runs.replicas import Bench, Source, from_workers, missing
 from partonfit.runs.result import Run, load_run
 from partonfit.runs.saving import save_run
 from partonfit.runs.written import Written
+from partonfit.support.files import json_text
+from partonfit.support.machine import serial_blas
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +33,11 @@ class Prepared:
     hashes: dict[str, str]
     began: float
 
+    def fitter(self, store: Store) -> Fitter:
+        """Run the pilot fits that the store lacks: for t0, and for the method."""
+        likelihood = frozen_likelihood(self.problem, store)
+        return Fitter(self.problem.card, self.model, likelihood).calibrate(store)
+
 
 @serial_blas()
 def prepare(card: Card, folder: Path) -> Prepared:
@@ -41,7 +47,8 @@ def prepare(card: Card, folder: Path) -> Prepared:
     check_model(card)
     check_spares_inputs(card, folder)
     problem = load_problem(card)
-    return Prepared(problem, build_model(problem), input_hashes(problem), began)
+    model = build_model(card, problem.likelihood)
+    return Prepared(problem, model, input_hashes(problem, model), began)
 
 
 def run_fit(
@@ -62,7 +69,7 @@ def run_fit(
 def conclude(
     fit: Prepared,
     folder: Path,
-    store: Claim,
+    store: RunFolder,
     report: Callable[[Run], object],
     source: Source | None,
 ) -> Run:
@@ -78,19 +85,19 @@ def conclude(
     return run
 
 
-def _fit(fit: Prepared, folder: Path, store: Claim, source: Source | None) -> Run:
+def _fit(fit: Prepared, folder: Path, store: RunFolder, source: Source | None) -> Run:
     card = fit.problem.card
     if not (store.replacing or (folder / SUMMARY_FILE).is_file()):
         store.written.write_text(CARD_FILE, dump_card(card))
     with serial_blas():
-        bench = Bench(card, fit.model, frozen_likelihood(fit.problem, store))
+        fitter = fit.fitter(store)
 
         def supply(numbers: Sequence[int]) -> None:
             if source and (wanted := missing(numbers, store)):
-                source(bench, store, wanted)
+                source(fitter, store, wanted)
 
-        outcome = solve(card, fit.model, bench.likelihood, store, supply)
-    return save_run(folder, store, fit.problem, bench.likelihood, outcome, fit.hashes)
+        (result,) = fitter.method.run([fitter.fit(store, supply=supply if source else None)])
+    return save_run(folder, store, fit.problem, fitter.likelihood, result, fit.hashes)
 
 
 def _saved(folder: Path, card: Card, overwrite: bool) -> Run | None:
@@ -105,9 +112,10 @@ def _saved(folder: Path, card: Card, overwrite: bool) -> Run | None:
             f"{folder} holds {had} members, more than the {wanted} asked for. Name a new folder "
             "with -o, or replace that run with --overwrite."
         )
-    return (
-        run if wanted == had and _sound(run) and card.description == run.card.description else None
-    )
+    if wanted != had or not _sound(run):
+        return None
+    same = all(getattr(card, k) == getattr(run.card, k) for k in LABELS)
+    return run if same else None
 
 
 def _sound(run: Run) -> bool:

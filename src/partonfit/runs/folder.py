@@ -11,10 +11,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from partonfit.cache import digest
 from partonfit.cards import Card
 from partonfit.errors import ClusterError, PartonfitError
-from partonfit.files import SCRATCH, json_text, scratch_beside
 from partonfit.pdfs.search import find_set
 from partonfit.runs.checkpoints import Checkpoints
 from partonfit.runs.layout import (
@@ -30,13 +28,15 @@ from partonfit.runs.layout import (
 )
 from partonfit.runs.unlisted import stored_inputs
 from partonfit.runs.written import Written
+from partonfit.support.cache import digest
+from partonfit.support.files import SCRATCH, json_text, scratch_beside
 
 _NEXT = re.compile(r"\.next-[0-9a-f]{16}")
 """The folder of the checkpoints of a job that will replace another."""
 
 
 @dataclass
-class Claim(Checkpoints):
+class RunFolder(Checkpoints):
     """A job's checkpoints. While it replaces another job, they lie apart and that one is intact."""
 
     inputs: Mapping[str, str]
@@ -51,7 +51,7 @@ class Claim(Checkpoints):
         """Every file of the job but its checkpoints is written and removed through this."""
         return Written(self.folder.parent)
 
-    def settle(self) -> None:
+    def commit(self) -> None:
         """Remove the job that this one replaces, if any. Call it before writing a result.
 
         After an interruption at any step, the same job finds its checkpoints and no other does.
@@ -121,16 +121,16 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def claim(folder: Path, inputs: Mapping[str, str], *, overwrite: bool) -> Iterator[Claim]:
+def claim(folder: Path, inputs: Mapping[str, str], *, overwrite: bool) -> Iterator[RunFolder]:
     """Lock `folder` for the job whose `inputs` have these hashes, and yield its checkpoints.
 
     Work from other inputs is refused, unless it ended in a fault of its card. With `overwrite` it
-    is replaced, as is a finished job, but its checkpoints and results stay until `settle`.
+    is replaced, as is a finished job, but its checkpoints and results stay until `commit`.
     """
     check_free(folder)
     folder.mkdir(parents=True, exist_ok=True)
     with locked(folder):
-        store = Claim(_workplace(folder, inputs, overwrite), inputs, overwrite)
+        store = RunFolder(_workplace(folder, inputs, overwrite), inputs, overwrite)
         for path in [*folder.glob(".*/"), *folder.glob("*/.*/")]:
             if path != store.folder and (
                 SCRATCH.fullmatch(path.name) or _NEXT.fullmatch(path.name)

@@ -1,55 +1,51 @@
 """What the members of a job depend on: hashed where it is given, and stored where it is found."""
 
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
-from partonfit.cache import digest
-from partonfit.inference.alphas import centred
-from partonfit.inference.likelihood import Likelihood
-from partonfit.inference.outcome import Store
-from partonfit.inference.settings import ReplicaSettings
-from partonfit.models.settings import FormSettings
+from partonfit.methods.base import Store
+from partonfit.models.base import Model
+from partonfit.models.fingerprints import program_digest
 from partonfit.runs.datacheck import flag_off_scale
-from partonfit.runs.methods import build_model, model_files
 from partonfit.runs.problem import Problem
+from partonfit.statistics.likelihood import Likelihood
+from partonfit.support.cache import digest
+
+_HASHED_ELSEWHERE = ("data", "theory", "t0", "model", "fit_alphas")
+LABELS = ("description", "authors", "set_index")
+"""Keys that change the files of a set, but not its members."""
+_WITHOUT_EFFECT = (*LABELS, "closure", "hyperopt")
 
 
-def input_hashes(problem: Problem) -> dict[str, str]:
+def input_hashes(problem: Problem, model: Model) -> dict[str, str]:
     """Hash all that a member depends on. The number of members and the paths are left out."""
-    left_out: Any = dict.fromkeys(("description", "data", "theory", "t0"), True)
-    left_out |= {"closure": True, "hyperopt": True}
-    left_out["method"] = {"n"}
-    left_out["model"] = {"pdf"}
-    left_out["theory_errors"] = {"pdf"} if problem.card.theory_errors else True
-    left_out |= {} if problem.card.fit_alphas else {"fit_alphas": True}
-    card = digest(problem.card.model_dump_json(exclude=left_out))
-    model = digest(model_files(problem.card))
-    return {"card": card, "model": model, "version": version("partonfit"), **problem.hashes()}
+    left_out: Any = dict.fromkeys((*_HASHED_ELSEWHERE, *_WITHOUT_EFFECT), True)
+    left_out |= {"method": {"n"}, "theory_errors": {"pdf", "file"}}
+    return {
+        "card": digest(problem.card.model_dump_json(exclude=left_out)),
+        "model": model.fingerprint,
+        "parameters": _parameters_digest(problem.likelihood),
+        "version": version("partonfit"),
+        **problem.hashes(),
+    }
+
+
+def _parameters_digest(likelihood: Likelihood) -> str:
+    """Hash the priors, and the responses by the operations that they perform."""
+    parameters, data, program = likelihood.parameters, likelihood.data, None
+    if parameters.responses:
+        respond = partial(parameters.respond, [(m.name, m.ndata) for m in data.measurements])
+        program = program_digest(respond, data.central, parameters.column("default"))
+    return digest(repr(parameters.priors), program)
 
 
 def frozen_likelihood(problem: Problem, store: Store) -> Likelihood:
-    """Return the likelihood of the fit, with all that the job first found and then keeps."""
-    return centred_for(problem, frozen_covariance(problem, store), store)
-
-
-def centred_for(problem: Problem, likelihood: Likelihood, store: Store) -> Likelihood:
-    """Expand a likelihood in αs, if the card fits that beside a network."""
-    card = problem.card
-    if not card.fit_alphas or isinstance(card.model, FormSettings):
-        return likelihood
-    assert isinstance(card.method, ReplicaSettings)
-    return centred(build_model(problem), likelihood, card.method, card.seed, store)
-
-
-def frozen_covariance(problem: Problem, store: Store) -> Likelihood:
     """Return the likelihood with the t0 predictions and theory errors that the job first found."""
     if (arrays := store.get("t0")) is None:
-        for pair in zip(problem.likelihood.measurements, problem.likelihood.tables, strict=True):
+        likelihood = problem.likelihood
+        for pair in zip(likelihood.data.measurements, likelihood.tables, strict=True):
             flag_off_scale(*pair)
-        arrays = {"t0": problem.t0()}
-        if problem.theory_errors:
-            arrays["theory_root"] = problem.theory_root()
-        store["t0"] = arrays
-    if problem.theory_errors:
-        problem = problem.with_theory_root(arrays["theory_root"])
-    return problem.with_t0(arrays["t0"])
+        found = {"t0": problem.t0(), "theory_root": problem.theory_root()}
+        store["t0"] = arrays = {name: array for name, array in found.items() if array is not None}
+    return problem.with_covariance(arrays["t0"], arrays.get("theory_root"))

@@ -7,23 +7,22 @@ from pathlib import Path
 
 import numpy as np
 
-from partonfit.cache import Arrays, cached, digest
 from partonfit.cards import Card
 from partonfit.data import Measurement, Sampler, blocks, load_data
 from partonfit.errors import PartonfitError, warn
-from partonfit.inference.likelihood import Constraint, Likelihood, XfAt, predict
-from partonfit.pdfs.ensemble import Ensemble
+from partonfit.pdfs.ensemble import Ensemble, XfAt
 from partonfit.pdfs.lhapdf import load_set, set_files
-from partonfit.qcd.theorycard import missing_physics
 from partonfit.qcd.xgrid import EXPORT_GRID
 from partonfit.runs.archive import pack_measurements
-from partonfit.runs.theories import Theory, open_theory
+from partonfit.runs.parameters import bind_parameters, member_values, open_parameters
+from partonfit.runs.theories import open_theory
 from partonfit.runs.theory_errors import TheoryCovariance
-from partonfit.theory.alphas_scan import Scan, ScannedTable, scan_of
+from partonfit.statistics.combined_data import CombinedData
+from partonfit.statistics.likelihood import Constraint, Likelihood
+from partonfit.support.cache import Arrays, cached, digest
+from partonfit.theory.custom import Dataset, with_tables
 from partonfit.theory.fktable import FKTable
-from partonfit.theory.own import Dataset, with_tables
-
-_SAME_ALPHAS = 1e-6
+from partonfit.theory.sources.base import TheorySource
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,50 +30,36 @@ class Problem:
     """A card with its data and tables loaded."""
 
     card: Card
-    theory: Theory
+    theory: TheorySource
     likelihood: Likelihood
-    """With the experimental covariance."""
+    """Without t0 and theory errors."""
     constrained: tuple[Measurement, ...]
     """The points of the likelihood's constraints."""
     files: tuple[Path, ...]
     """The tables, grids and C-factors behind the theory."""
-    theory_errors: TheoryCovariance | None = None
+    theory_errors: TheoryCovariance | None
 
     def predict(self, pdf: Ensemble) -> np.ndarray:
         """Return [member, point], with a warning if the set was made for another theory.
 
-        If the card fits αs, each member is predicted at its own.
+        Each member is predicted at its own values of the parameters that the card frees.
         """
-        settings, scan = self.theory.settings, scan_of(self.likelihood.tables)
-        own = pdf.alphas_at(settings.qref)
-        if scan is None and own is not None and np.ptp(own) > _SAME_ALPHAS:
-            warn(
-                f"The members of {pdf.name} have their own αs, but all are predicted at "
-                f"{settings.alphas:g}, which spoils their errors. Add --set fit_alphas=true, "
-                "with the built-in theory or grids."
-            )
-        if scan and own is not None:
-            if (own < scan.low - _SAME_ALPHAS).any() or (own > scan.high + _SAME_ALPHAS).any():
-                raise PartonfitError(
-                    f"{pdf.name} has αs from {own.min():.4f} to {own.max():.4f}, outside the range "
-                    f"of fit_alphas, {scan.low:g} to {scan.high:g}. Widen it."
-                )
-            settings = settings.model_copy(update={"alphas": float(own[0])})
-        if differences := pdf.differences(settings):
-            warn(f"{pdf.name} does not match the {self.theory.label}: {'; '.join(differences)}.")
-        return predict(self.likelihood.tables, self._at_q0(pdf), own)
-
-    def _at_q0(self, pdf: Ensemble) -> XfAt:
-        return lambda x: pdf.at_q0(x, self.theory.settings)
+        pdf.require_proton()
+        likelihood = self.likelihood
+        values = member_values(pdf, likelihood.parameters, self.theory)
+        return pdf.predict(
+            lambda xf_at: likelihood.predict(xf_at(likelihood.x), values), likelihood.theory
+        )
 
     def hashes(self) -> dict[str, str]:
         """Hash the data, the tables and the t0 set."""
-        measurements = (*self.likelihood.measurements, *self.constrained)
-        own = [(spec.observable, spec.conversion) for spec in self.card.data]
+        measurements = (*self.likelihood.data.measurements, *self.constrained)
+        own = [(spec.observable, spec.conversion, spec.kfactors) for spec in self.card.data]
+        recipes = [repr(m.recipe) for m in measurements]
         t0 = set_files(self.card.t0, central_only=True) if self.card.t0 else None
         return {
             "data": digest(pack_measurements(measurements)),
-            "theory": digest(self.theory.settings, self.files, own),
+            "theory": digest(self.theory.settings, self.files, own, recipes),
             "t0": digest(t0),
         }
 
@@ -86,61 +71,54 @@ class Problem:
 
     def _quick_fits(self) -> Arrays:
         def iterate() -> Arrays:
-            from partonfit.inference.t0 import iterate_t0
+            from partonfit.methods.t0 import iterate_t0
 
-            return iterate_t0(self.likelihood, self.theory.settings.charm == "fitted")
+            return iterate_t0(self.likelihood)
 
         strengths = [c.maxlambda for c in self.likelihood.constraints]
         inputs = (self.hashes(), strengths, version("jax"))
-        return cached("t0", inputs, iterate, code=["inference/*.py", "models/*.py"])
+        code = ["methods/**/*.py", "models/*.py", "statistics/*.py", "qcd/**/*.py"]
+        return cached("t0", inputs, iterate, code=code)
 
-    def theory_root(self, fallback: XfAt | None = None) -> np.ndarray:
-        """Return R[point, mode], at the card's set, or else `fallback`, or else quick fits."""
-        assert self.theory_errors is not None
+    def theory_root(self, fallback: XfAt | None = None) -> np.ndarray | None:
+        """Return R[point, mode] of any theory covariance R Rᵀ.
+
+        It is taken at the card's set, or else at `fallback`, or else at the quick fits.
+        """
+        if self.theory_errors is None:
+            return None
         if name := self.theory_errors.pdf or self.card.t0:
             xf_at = self._at_q0(load_set(name, central_only=True))
         else:
             xf_at = fallback or EXPORT_GRID.interpolant(self._quick_fits()["xf"])
-        measurements = self.likelihood.measurements
-        return self.theory_errors.root(
-            measurements, lambda own: predict(_tables(self.card.data, measurements, own), xf_at)[0]
-        )
+        measurements = self.likelihood.data.measurements
 
-    def with_t0(self, t0: np.ndarray) -> Likelihood:
-        return replace(self.likelihood, t0=t0)
+        def predict(theory: TheorySource) -> np.ndarray:
+            tables = _varied_tables(self.card.data, measurements, theory)
+            return np.concatenate([table.predict(xf_at)[0] for table in tables])
 
-    def with_theory_root(self, root: np.ndarray) -> "Problem":
-        covariance = root @ root.T
-        return replace(self, likelihood=replace(self.likelihood, theory_covariance=covariance))
+        return self.theory_errors.root(measurements, predict)
 
-    def as_fitted(self, pdf: Ensemble) -> Likelihood:
-        """Return the likelihood that a fit would use. Member 0 stands in for an absent t0 set."""
-        central, whole = pdf.member(0), self
-        if self.theory_errors:
-            whole = self.with_theory_root(self.theory_root(self._at_q0(central)))
-        return whole.with_t0(self.t0() if self.card.t0 else self.predict(central)[0])
+    def _at_q0(self, pdf: Ensemble) -> XfAt:
+        return lambda x: pdf.at_q0(x, self.theory.settings)
+
+    def with_covariance(self, t0: np.ndarray | None, theory_root: np.ndarray | None) -> Likelihood:
+        data = replace(self.likelihood.data, t0=t0, theory_root=theory_root)
+        return replace(self.likelihood, data=data)
+
+    def as_fitted(self, pdf: Ensemble) -> CombinedData:
+        """Return the data as a fit would see them. Member 0 stands in for an absent t0 set."""
+        central = pdf.member(0)
+        t0 = self.t0() if self.card.t0 else self.predict(central)[0]
+        return self.with_covariance(t0, self.theory_root(self._at_q0(central))).data
 
 
-def _tables(
-    specs: Sequence[Dataset], measurements: Sequence[Measurement], theory: Theory
+def _varied_tables(
+    specs: Sequence[Dataset], measurements: Sequence[Measurement], theory: TheorySource
 ) -> tuple[FKTable, ...]:
     """Return the tables of loaded measurements under a varied theory."""
     plain = [spec.model_copy(update={"projection": None}) for spec in specs]
-    return with_tables(plain, measurements, theory.source, lambda ms: theory.tables(ms)[0])[1]
-
-
-def _scan(card: Card, theory: Theory) -> tuple[Scan, list[Theory]] | None:
-    """Return the scan of a card that fits αs, and the theory at its nodes."""
-    if card.alphas_range is None:
-        return None
-    scan = Scan(*card.alphas_range, theory.settings.alphas)
-    theories = [theory.varied(alphas=value) for value in scan.nodes.tolist()]
-    if not scan.low <= scan.start <= scan.high:
-        raise PartonfitError(
-            f"fit_alphas runs from {scan.low:g} to {scan.high:g}, but the search starts at "
-            f"theory.alphas = {scan.start:g}. Give fit_alphas a range that holds it."
-        )
-    return scan, theories
+    return with_tables(plain, measurements, theory)[1]
 
 
 def load_problem(card: Card, *, to_fit: bool = True) -> Problem:
@@ -155,45 +133,38 @@ def load_problem(card: Card, *, to_fit: bool = True) -> Problem:
     if card.hyperopt and to_fit:
         warn("The card's scan has no effect on a fit. `partonfit hyperopt` runs it.")
     theory = open_theory(card.theory)
-    if to_fit and (missing := missing_physics(theory.card)):
-        raise PartonfitError(
-            f"The {theory.label} needs {', '.join(missing)}, which our evolution lacks, so "
-            "a fit could not be exported. `predict` and `chi2` work; to fit, use another theory."
-        )
-    if to_fit and card.t0:
-        set_files(card.t0, central_only=True)
-    scanned = _scan(card, theory)
+    if to_fit:
+        theory.require_fittable()
+        if card.t0:
+            set_files(card.t0, central_only=True)
+    parameters = open_parameters(card, theory.settings)
+    variations = [theory.varied(**changes) for each in parameters for changes in each.variations]
     errors = TheoryCovariance(card, theory) if card.theory_errors else None
-    entries = (*card.positivity, *card.integrability) if to_fit else ()
-    specs = (*card.data, *(Dataset(**entry.spec.model_dump()) for entry in entries))
-    by_name = {entry.dataset: entry for entry in entries}
-    files = [spec.grid for spec in card.data if spec.grid]
-
-    def standard(measurements: Sequence[Measurement]) -> Sequence[FKTable]:
-        tables, sources = theory.tables(measurements)
-        files.extend(sources)
-        return tables
+    entries = {e.dataset: e for e in (*card.positivity, *card.integrability) if to_fit}
+    specs = (*card.data, *(Dataset(**entry.spec.model_dump()) for entry in entries.values()))
 
     loaded = load_data(specs, card.cuts, theory.conditions)
     if to_fit:
         _check_errors(card, loaded)
+    measurements, tables = with_tables(specs, loaded, theory)
+    shared = [m for m in loaded if m.name in {s.dataset for s in specs if not s.has_theory}]
+    files = [
+        *(spec.grid for spec in card.data if spec.grid),
+        *(theory.files(shared) if shared else ()),
+    ]
     if errors:
-        shared = {spec.dataset for spec in card.data if not spec.has_theory}
-        files += errors.files([m for m in loaded if m.name in shared])
-    measurements, tables = with_tables(specs, loaded, theory.source, standard)
-    if scanned:
-        scan, theories = scanned
-        by_table = zip(*(_tables(specs, measurements, each) for each in theories), strict=True)
-        tables = tuple(
-            ScannedTable.of(table, scan, own) for table, own in zip(tables, by_table, strict=True)
-        )
-    n = sum(m.name not in by_name for m in measurements)
+        files += errors.files([m for m in shared if m.name not in entries])
+    n = sum(m.name not in entries for m in measurements)
     constraints = tuple(
-        Constraint(m.name, table, by_name[m.name].maxlambda, by_name[m.name] in card.positivity)
+        Constraint(m.name, table, entries[m.name].maxlambda, entries[m.name] in card.positivity)
         for m, table in zip(measurements[n:], tables[n:], strict=True)
     )
-    likelihood = Likelihood(measurements[:n], tables[:n], constraints)
-    return Problem(card, theory, likelihood, measurements[n:], tuple(files), errors)
+    varied = zip(*(_varied_tables(specs, measurements, each) for each in variations), strict=True)
+    by_dataset = {m.name: own for m, own in zip(measurements, varied, strict=False)}
+    bound = bind_parameters(parameters, measurements[:n], by_dataset)
+    data = CombinedData(measurements[:n])
+    likelihood = Likelihood(data, tables[:n], constraints, bound, theory.settings)
+    return Problem(card, theory, likelihood, measurements[n:], tuple(dict.fromkeys(files)), errors)
 
 
 def _check_errors(card: Card, loaded: Sequence[Measurement]) -> None:

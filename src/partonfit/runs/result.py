@@ -1,5 +1,6 @@
 """A finished fit, read from its folder alone."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
@@ -8,19 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from partonfit.cache import Arrays
 from partonfit.cards import CARD_FILE, Card, stored_card
 from partonfit.data import Measurement
 from partonfit.errors import PartonfitError
-from partonfit.files import Entries, damaged, load_arrays, read_json
-from partonfit.inference.likelihood import Likelihood
+from partonfit.methods.base import stored_parameters
 from partonfit.pdfs.ensemble import Ensemble
 from partonfit.pdfs.lhapdf import load_set
 from partonfit.runs.archive import unpack_measurements
 from partonfit.runs.layout import ARRAYS_FILE, CONSTRAINTS_FILE, DATA_FILE, SETS, SUMMARY_FILE
 from partonfit.runs.written import Written
+from partonfit.statistics.combined_data import CombinedData
+from partonfit.support.cache import Arrays
+from partonfit.support.files import Entries, damaged, load_arrays, read_json
 
-FORMAT = 1
+FORMAT = 2
 _SUMMARY_TYPES: dict[str, type] = {
     **dict.fromkeys(("model", "method", "theory", "t0"), str),
     **dict.fromkeys(("ndata", "members"), int),
@@ -77,13 +79,21 @@ class Run:
         """The positivity and integrability points, in the order of `arrays["constraints"]`."""
         return unpack_measurements(self._read(CONSTRAINTS_FILE))
 
-    def likelihood(self, *, t0: bool = False) -> Likelihood:
+    def likelihood(self, *, t0: bool = False) -> CombinedData:
         """Return the data with the experimental covariance, or with that of the fit; no tables."""
-        if not t0:
-            return Likelihood(self.measurements)
-        root = self.arrays.get("theory_root")
-        theory = None if root is None else root @ root.T
-        return Likelihood(self.measurements, (), (), self.arrays["t0"], theory)
+        data = CombinedData(self.measurements, self.arrays["t0"], self.arrays.get("theory_root"))
+        return data if t0 else data.experimental
+
+    @property
+    def parameters(self) -> dict[str, np.ndarray]:
+        """[member] for each fitted theory parameter."""
+        return stored_parameters(self.arrays)
+
+    def quoted(self, name: str) -> str:
+        """Write a theory parameter as `value ± error`, to two digits of the error."""
+        value, error = (self.summary["parameters"][name][key] for key in ("value", "error"))
+        digits = max(0, 1 - math.floor(math.log10(error))) if error > 0 else 5
+        return f"{value:.{digits}f} ± {error:.{digits}f}"
 
     def _read(self, name: str) -> Arrays:
         if (arrays := load_arrays(self.folder / name)) is None:
@@ -106,4 +116,22 @@ def load_run(folder: str | Path) -> Run:
     for key, kind in _SUMMARY_TYPES.items():
         if not isinstance(summary[key], kind):
             raise PartonfitError(damaged(folder / SUMMARY_FILE, f"{key} is {summary[key]!r}"))
+    if summary["format"] == 1:
+        _migrate(folder, summary)
     return Run(folder, summary)
+
+
+def _migrate(folder: Path, summary: dict[str, Any]) -> None:
+    """Give a summary of format 1 the entries of format 2. The files stay as they are."""
+    if isinstance(count := summary.get("parameters"), int):
+        summary["free_parameters"] = count
+    points, summary["parameters"] = summary.get("theory_errors"), {}
+    summary["theory_covariance"] = points and f"{points}-point scale variations"
+    if alphas := summary.get("alphas"):
+        summary["parameters"]["alphas"] = {
+            **{key: alphas[key] for key in ("value", "error", "members_at_edge")},
+            "range": list(stored_card(folder / CARD_FILE).alphas_range or ()),
+            "prior": "flat",
+            "correlations": {"alphas": 1.0},
+            "pdf_correlations": {"g": alphas["gluon_correlation"]},
+        }

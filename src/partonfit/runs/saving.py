@@ -1,4 +1,4 @@
-"""From the outcome of a method to the files of a run folder."""
+"""From the result of a method to the files of a run folder."""
 
 from importlib.metadata import version
 from pathlib import Path
@@ -6,22 +6,22 @@ from pathlib import Path
 import numpy as np
 
 from partonfit.cards import CARD_FILE, dump_card
-from partonfit.data.covariances import pivoted_root
-from partonfit.files import save_arrays, write_json, write_text
-from partonfit.inference.likelihood import Likelihood, distinct_nodes, predict, read_from
-from partonfit.inference.outcome import Outcome
-from partonfit.machine import serial_blas
+from partonfit.methods.base import FitResult, parameter_arrays
 from partonfit.pdfs.export import export
 from partonfit.pdfs.writing import write_set
 from partonfit.qcd.xgrid import EXPORT_GRID
 from partonfit.runs import layout
-from partonfit.runs.alphas import alphas_summary
 from partonfit.runs.archive import pack_measurements
-from partonfit.runs.folder import Claim
+from partonfit.runs.folder import RunFolder
+from partonfit.runs.parameter_summary import parameter_summary
 from partonfit.runs.problem import Problem
 from partonfit.runs.result import FORMAT, Run, load_run
+from partonfit.statistics.likelihood import Likelihood
+from partonfit.statistics.reweighting import fitted_tolerance
+from partonfit.support.files import save_arrays, write_json, write_text
+from partonfit.support.machine import serial_blas
 
-_PACKAGES = ("partonfit", "jax", "numpy", "scipy", "nnpdf-data", "eko", "yadism", "pineappl")
+_PACKAGES = ("partonfit", "jax", "numpy", "scipy", "nnpdf-data", "pineappl")
 
 
 def versions() -> dict[str, str]:
@@ -31,40 +31,29 @@ def versions() -> dict[str, str]:
 
 def save_run(
     folder: Path,
-    store: Claim,
+    store: RunFolder,
     problem: Problem,
     likelihood: Likelihood,
-    outcome: Outcome,
+    result: FitResult,
     hashes: dict[str, str],
 ) -> Run:
     """Write everything but the report. The summary comes last, and marks the rest as whole."""
-    card, name = problem.card, folder.resolve().name
-    x = distinct_nodes(likelihood.all_tables, EXPORT_GRID.nodes)
+    card, name, data = problem.card, folder.resolve().name, likelihood.data
     with serial_blas():
-        xf = outcome.xf_at(x)
-    xf_at = read_from(x, xf)
-
-    alphas, theory = outcome.arrays.get("alphas"), likelihood.theory_covariance
-    errors = np.concatenate([m.total_error for m in likelihood.measurements])
+        everywhere = result.xf_at(np.append(likelihood.x, EXPORT_GRID.nodes))
+    xf, exported = np.split(everywhere, [len(likelihood.x)], axis=-1)
+    predictions = likelihood.predict(xf, result.parameters)
     arrays = {
         "x": EXPORT_GRID.nodes,
-        "xf": xf_at(EXPORT_GRID.nodes),
-        "predictions": predict(likelihood.tables, xf_at, alphas),
-        "constraints": predict([c.table for c in likelihood.constraints], xf_at, alphas),
-        "t0": likelihood.t0,
-        "theory_root": None if theory is None else pivoted_root(theory, errors),
+        "xf": exported,
+        "predictions": predictions,
+        "constraints": likelihood.constraint_values(xf, result.parameters),
+        "t0": data.t0,
+        "theory_root": data.theory_root,
+        **result.arrays,
+        **parameter_arrays(result.parameters),
     }
-    settings = problem.theory.settings
-    ensemble = export(
-        xf_at(EXPORT_GRID.nodes),
-        settings,
-        outcome.rule,
-        name=name,
-        description=card.description,
-        alphas=alphas,
-    )
-    first = None if alphas is None else alphas[:1]
-    central = predict(likelihood.tables, lambda nodes: xf_at(nodes)[:1], first)[0]
+    present = {key: value for key, value in arrays.items() if value is not None}
     summary = {
         "format": FORMAT,
         "description": card.description,
@@ -73,28 +62,37 @@ def save_run(
         "theory": problem.theory.label,
         "t0": card.t0 or "iterated",
         "theory_errors": card.theory_errors and card.theory_errors.points,
-        "ndata": likelihood.ndata,
+        "theory_covariance": card.theory_errors and card.theory_errors.label,
+        "ndata": data.ndata,
         "members": len(xf) - 1,
-        "chi2_per_point": float(Likelihood(likelihood.measurements).chi2(central))
-        / likelihood.ndata,
-        "t0_chi2_per_point": float(likelihood.chi2(central)) / likelihood.ndata,
+        "chi2_per_point": float(data.experimental.chi2(predictions[0])) / data.ndata,
+        "t0_chi2_per_point": float(data.chi2(predictions[0])) / data.ndata,
         "replica_epochs": 0,
-        **outcome.summary,
-        "seconds": dict.fromkeys(("total", "training"), outcome.summary["seconds"]),
+        **result.summary,
+        **parameter_summary(result, likelihood),
+        "seconds": dict.fromkeys(("total", "training"), result.seconds),
         "versions": versions(),
         "hashes": hashes,
     }
-    present = {key: value for key, value in arrays.items() if value is not None} | outcome.arrays
-    if card.alphas_range:
-        summary["alphas"] = alphas_summary(present, outcome.rule, card.alphas_range, settings)
+    ensemble = export(
+        exported,
+        likelihood.theory,
+        result.rule,
+        name=name,
+        description=card.description,
+        parameters=result.parameters,
+        authors=card.authors,
+        set_index=card.set_index,
+        tolerance=fitted_tolerance(summary, present) if "hessian" in result.rule.kind else None,
+    )
     with store.written.replacing(*layout.RESULTS) as staged:
         write_text(staged / CARD_FILE, dump_card(card))
         save_arrays(staged / layout.ARRAYS_FILE, present)
-        save_arrays(staged / layout.DATA_FILE, pack_measurements(likelihood.measurements))
+        save_arrays(staged / layout.DATA_FILE, pack_measurements(data.measurements))
         save_arrays(staged / layout.CONSTRAINTS_FILE, pack_measurements(problem.constrained))
         write_set(ensemble, staged / layout.SETS / name)
         write_json(staged / layout.SUMMARY_FILE, summary)
-        store.settle()
+        store.commit()
     run = load_run(folder)
     vars(run).update(ensemble=ensemble, card=card)
     return run

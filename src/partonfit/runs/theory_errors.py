@@ -11,10 +11,10 @@ from partonfit.data import Measurement
 from partonfit.data.names import resolve
 from partonfit.errors import PartonfitError
 from partonfit.pdfs.lhapdf import set_files
-from partonfit.runs.theories import Theory
 from partonfit.statistics.covariance_file import file_modes
 from partonfit.statistics.power_corrections import PowerCorrections, relative_power_modes
 from partonfit.statistics.scale_variations import scale_modes, variations
+from partonfit.theory.sources.base import TheorySource
 
 
 def _with_present_names(settings: PowerCorrections, own: Collection[str]) -> PowerCorrections:
@@ -29,7 +29,7 @@ def _with_present_names(settings: PowerCorrections, own: Collection[str]) -> Pow
 class TheoryCovariance:
     """The sources of a card's theory errors, found but not yet computed."""
 
-    def __init__(self, card: Card, theory: Theory) -> None:
+    def __init__(self, card: Card, theory: TheorySource) -> None:
         assert card.theory_errors is not None
         self._settings = settings = card.theory_errors
         self._theory, self.pdf = theory, settings.pdf
@@ -49,11 +49,11 @@ class TheoryCovariance:
 
     def files(self, measurements: Sequence[Measurement]) -> list[Path]:
         """List the files behind the covariance, for datasets that have no theory of their own."""
-        tables = (file for each in self._varied.values() for file in each.stored(measurements))
+        tables = (file for each in self._varied.values() for file in each.files(measurements))
         return [*self._files, *tables]
 
     def root(
-        self, measurements: Sequence[Measurement], predict: Callable[[Theory], np.ndarray]
+        self, measurements: Sequence[Measurement], predict: Callable[[TheorySource], np.ndarray]
     ) -> np.ndarray:
         """Return R[point, mode], for the covariance R Rᵀ. The sources' modes stand side by side.
 

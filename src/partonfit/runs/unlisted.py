@@ -9,8 +9,8 @@ from typing import Any
 
 from partonfit.cards import CARD_FILE
 from partonfit.errors import PartonfitError
-from partonfit.files import file_hash, read_json
 from partonfit.runs import layout
+from partonfit.support.files import file_hash, read_json
 
 UNSURE = "unsure"
 """The hash of a file that may be the user's. It stays, or is set aside if it is in the way."""

@@ -13,9 +13,9 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from partonfit.errors import PartonfitError, warn
-from partonfit.files import file_hash, read_json, scratch_beside, write_json
 from partonfit.runs.layout import SET_ASIDE, SUMMARY_FILE, WRITTEN_FILE
 from partonfit.runs.unlisted import UNSURE, infer_files
+from partonfit.support.files import file_hash, read_json, scratch_beside, write_json
 
 _KEY = "files that partonfit wrote"
 

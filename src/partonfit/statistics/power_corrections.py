@@ -15,8 +15,8 @@ from partonfit.data import Measurement, slices
 from partonfit.errors import PartonfitError, warn
 from partonfit.qcd.dis.observable import Observable
 from partonfit.qcd.quadrature import gauss
-from partonfit.schema import Settings
-from partonfit.theory.builtin_catalogue import OPERANDS
+from partonfit.support.schema import Settings
+from partonfit.theory.sources.builtin.catalogue import OPERANDS
 
 MAX_NODES = 50
 

@@ -65,22 +65,18 @@ def fitted_part(whole: Problem, held_out: Sequence[Dataset]) -> Problem:
         return whole
     names = {spec.dataset for spec in held_out}
     fitted = tuple(spec for spec in whole.card.data if spec.dataset not in names)
-    kept = [i for i, m in enumerate(whole.likelihood.measurements) if m.name not in names]
-    if len(kept) in (0, len(whole.likelihood.measurements)):
+    kept = [name for name in whole.likelihood.data.names if name not in names]
+    if len(kept) in (0, len(whole.likelihood.tables)):
         raise PartonfitError(f"The cuts leave no point that is {'held out' if kept else 'fitted'}.")
-    return replace(
-        whole,
-        card=whole.card.model_copy(update={"data": fitted}),
-        likelihood=whole.likelihood.subset(kept)[0],
-    )
+    card = whole.card.model_copy(update={"data": fitted})
+    return replace(whole, card=card, likelihood=whole.likelihood.select(kept))
 
 
-def positions(names: Iterable[str], problem: Problem, key: str) -> list[int]:
-    """Return the positions of datasets among the problem's, for the card's `key`."""
-    known = [m.name for m in problem.likelihood.measurements]
+def require_datasets(names: Iterable[str], problem: Problem, key: str) -> None:
+    """Refuse names under the card's `key` that are not among the problem's datasets."""
+    known = problem.likelihood.data.names
     if strangers := [name for name in names if name not in known]:
         raise PartonfitError(
             f"{key}: {strangers[0]} is not among the datasets that it may name."
             + (suggestion(strangers[0], known) or f" They are {', '.join(known)}.")
         )
-    return [known.index(name) for name in names]

@@ -8,31 +8,29 @@ from typing import Any
 
 import numpy as np
 
-from partonfit import progress
-from partonfit.cache import Arrays, digest
 from partonfit.cards import Card
 from partonfit.cards.studies import ClosureSettings
 from partonfit.errors import PartonfitError, warn
-from partonfit.inference.likelihood import Likelihood
-from partonfit.inference.outcome import Store
-from partonfit.inference.splits import generator
-from partonfit.machine import serial_blas
+from partonfit.methods.base import Store, stored_parameters
 from partonfit.pdfs.ensemble import Ensemble
 from partonfit.pdfs.export import export
 from partonfit.pdfs.lhapdf import set_files
 from partonfit.pdfs.uncertainty import ErrorRule
 from partonfit.qcd.settings import TheorySettings
 from partonfit.qcd.xgrid import EXPORT_GRID
-from partonfit.runs.executors import LOCAL, Executor
+from partonfit.runs.distributed.executors import LOCAL, Executor
+from partonfit.runs.fitter import Fitter, build_model, check_model
 from partonfit.runs.folder import check_free
-from partonfit.runs.inputs import centred_for, frozen_covariance, input_hashes
-from partonfit.runs.methods import build_model, check_model
+from partonfit.runs.inputs import input_hashes
 from partonfit.runs.problem import Problem, load_problem
-from partonfit.studies.cards import fitted_part, positions, whole_card
+from partonfit.statistics.likelihood import Likelihood
+from partonfit.studies.cards import fitted_part, require_datasets, whole_card
 from partonfit.studies.closure_analysis import Analysis, analyse
-from partonfit.studies.closure_fits import Setup, fit_group
+from partonfit.studies.closure_fits import fit_all
 from partonfit.studies.folder import study_folder
-from partonfit.studies.pseudodata import Truth, draw, find_truth, ideal, with_data
+from partonfit.studies.pseudodata import Truth, draw, find_truth, ideal
+from partonfit.support.cache import Arrays, digest
+from partonfit.support.machine import serial_blas
 
 DEFAULT_FITS = 25
 MAX_VALUES = 5e8
@@ -52,7 +50,8 @@ class Closure:
     """[fit, point]: the pseudodata, fitted and then held out."""
     fits: list[Arrays]
     """Of each fit: `predictions[member, point]`, `xf[member, 14, x]` on the export grid, and any
-    `parameters[member, parameter]` of a fixed form and fitted `alphas[member]`."""
+    `parameters[member, parameter]` of a fixed form. Fitted theory parameters are `alphas[member]`
+    and `parameter.<name>[member]`."""
     rule: ErrorRule
     analysis: Analysis
     summary: dict[str, Any]
@@ -66,7 +65,7 @@ class Closure:
             raise PartonfitError(f"Choose a fit from 1 to {len(self.fits)}, not {fit}.")
         arrays, name = self.fits[fit - 1], f"closure_fit_{fit}"
         xf = arrays["xf"].astype(float)
-        return export(xf, self.theory, self.rule, name=name, alphas=arrays.get("alphas"))
+        return export(xf, self.theory, self.rule, name=name, parameters=stored_parameters(arrays))
 
 
 def _at_level(card: Card, level: int) -> Card:
@@ -79,36 +78,19 @@ def _at_level(card: Card, level: int) -> Card:
     return card.model_copy(update={"sampling": sampling})
 
 
-def _at_truth(problem: Problem, truth: Truth, store: Store) -> Likelihood:
+def _at_truth(problem: Problem, truth: Truth, root: np.ndarray | None, store: Store) -> Likelihood:
     """Return the fits' likelihood, on exact data. Without a t0 set, t0 is the truth."""
     true = truth.predictions[: problem.likelihood.ndata]
-    if not problem.card.t0:
-        return with_data(problem.with_t0(true), true)
-    likelihood = frozen_covariance(problem, store)
-    assert likelihood.t0 is not None
-    if np.mean(abs(likelihood.t0 - true) > _T0_APART * abs(true)) > 0.25:
+    if (stored := store.get("t0")) is None:
+        store["t0"] = stored = {"t0": problem.t0() if problem.card.t0 else true}
+    likelihood = problem.with_covariance(stored["t0"], None if root is None else root[: len(true)])
+    if np.mean(abs(stored["t0"] - true) > _T0_APART * abs(true)) > 0.25:
         warn(
             f"The predictions of the t0 set {problem.card.t0} are often more than {_T0_APART:.0%} "
             "from the truth's, so the fits' covariance is not that of the noise, and even a "
             "faithful method may fail. With --set t0=null the truth serves as t0."
         )
-    return with_data(likelihood, true)
-
-
-def _fit_all(setup: Setup, data: np.ndarray, store: Store, executor: Executor) -> list[Arrays]:
-    """Return every fit, from the store where it is there."""
-    names = [f"fit_{k:04d}" for k in range(1, len(data) + 1)]
-    done = {k: arrays for k, name in enumerate(names) if (arrays := store.get(name))}
-    missing = [k for k in range(len(data)) if k not in done]
-    groups = [list(group) for group in executor.batches(missing, 1, setup.group_size)]
-    seeds = {k: int(generator(setup.card.seed, k, "closure").integers(2**32)) for k in missing}
-    tasks = [(data[group, : setup.likelihood.ndata], [seeds[k] for k in group]) for group in groups]
-    with progress.task("Closure fits", len(missing)) as advance:
-        for i, fitted in executor.map(fit_group, setup, tasks):
-            for k, arrays in zip(groups[i], fitted, strict=True):
-                store[names[k]] = done[k] = arrays | {"data": data[k]}
-            advance(len(fitted))
-    return [done[k] for k in range(len(data))]
+    return likelihood.with_data(true)
 
 
 @serial_blas()
@@ -129,11 +111,11 @@ def run_closure(
         set_files(settings.truth, central_only=True)
     whole = load_problem(whole_card(_at_level(card, settings.level), settings.held_out))
     problem = fitted_part(whole, settings.held_out)
-    positions(settings.inconsistent, whole, "closure.inconsistent")
+    require_datasets(settings.inconsistent, whole, "closure.inconsistent")
     if settings.inconsistent and not settings.level:
         raise PartonfitError("closure.inconsistent scales the noise, of which level 0 has none.")
     fits = settings.fits or (DEFAULT_FITS if settings.level else 1)
-    model, truth = build_model(problem), find_truth(settings, whole)
+    model, truth = build_model(problem.card, problem.likelihood), find_truth(settings, whole)
     members = getattr(card.method, "n", None)
     if fits * (members or 0) * (len(truth.predictions) + truth.xf.size) > MAX_VALUES:
         raise PartonfitError(
@@ -141,24 +123,27 @@ def run_closure(
             "values. Lower closure.fits or method.n."
         )
 
-    if whole.theory_errors:  # The pseudodata scatter by the theory's errors too.
-        whole = whole.with_theory_root(whole.theory_root(EXPORT_GRID.interpolant(truth.xf[None])))
-        problem = fitted_part(whole, settings.held_out)
+    # The pseudodata scatter by the theory's errors too.
+    root = whole.theory_root(EXPORT_GRID.interpolant(truth.xf[None]))
+    measured = whole.with_covariance(None, root).data
     seed = card.seed if settings.seed is None else settings.seed
-    source = ideal(whole.likelihood, truth.predictions, settings.inconsistent)
+    source = ideal(measured, truth.predictions, settings.inconsistent)
     data = draw(source, settings.level, seed, fits)
     shaping = settings.model_dump_json(exclude={"fits", "band_scale", "truth", "held_out"})
-    hashes = input_hashes(whole) | {
+    hashes = input_hashes(whole, model) | {
         "closure": digest(shaping, members, len(settings.held_out)),
         "truth": digest(truth.predictions.astype(np.float32)),
     }
     with study_folder(folder, card, hashes, began, overwrite=overwrite) as work:
-        likelihood = centred_for(problem, _at_truth(problem, truth, work.store), work.store)
-        setup = Setup(problem.card, model, likelihood, whole.likelihood.tables)
-        records = _fit_all(setup, data, work.store, executor)
+        likelihood = _at_truth(problem, truth, root, work.store)
+        # Pilot fits see the first pseudodata, as those of a real fit see no truth.
+        fitter = Fitter(problem.card, model, likelihood.with_data(data[0, : likelihood.ndata]))
+        records = fit_all(
+            fitter.calibrate(work.store), whole.likelihood, data, work.store, executor
+        )
 
         rule = ErrorRule(records[0]["error_type"].item())
-        stated = ideal(whole.likelihood, truth.predictions, {})
+        stated = ideal(measured, truth.predictions, {})
         # Below these levels the data lack the noise that the errors are meant to describe.
         tests_errors = settings.level >= (2 if card.method.kind == "replicas" else 1)
         analysis = analyse(records, rule, truth, stated, settings, judged=tests_errors)
@@ -171,12 +156,13 @@ def run_closure(
     return study
 
 
-def _recovered(records: list[Arrays], truth: Truth) -> dict[str, float | None]:
-    """Compare the fits' αs with the truth. `error` is what one fit states, as an rms."""
+def _recovered(records: list[Arrays], name: str, truth: float) -> dict[str, float | None]:
+    """Compare a theory parameter with its truth. `error` is what one fit states, as an rms."""
     rule = ErrorRule(records[0]["error_type"].item())
-    values, errors = np.array([(r["alphas"][0], rule.error(r["alphas"])) for r in records]).T
+    members = [stored_parameters(record)[name] for record in records]
+    values, errors = np.array([(own[0], rule.error(own)) for own in members]).T
     return {
-        "truth": truth.alphas,
+        "truth": truth,
         "mean": float(values.mean()),
         "mean_error": float(values.std() / np.sqrt(len(values) - 1)) if len(values) > 1 else None,
         "error": float(np.sqrt((errors**2).mean())),
@@ -188,6 +174,7 @@ def _summary(
 ) -> dict[str, Any]:
     spaces = {name: space.as_dict() for name, space in analysis.spaces.items()}
     fitted = spaces["fitted"]
+    recovered = {name: _recovered(records, name, true) for name, true in truth.parameters.items()}
     return {
         "study": "closure",
         "description": card.description,
@@ -200,7 +187,8 @@ def _summary(
         "band_scale": settings.band_scale,
         "ndata": fitted["points"],
         **{key: value for key, value in fitted.items() if key not in ("points", "components")},
-        **({"alphas": _recovered(records, truth)} if "alphas" in records[0] else {}),
+        "parameters": recovered,
+        **({"alphas": recovered["alphas"]} if "alphas" in recovered else {}),
         "inconsistent": analysis.inconsistent,
         "spaces": spaces,
         "datasets": {name: part.as_dict() for name, part in analysis.datasets.items()},

@@ -6,14 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
-from partonfit.cache import Arrays
 from partonfit.cards.studies import ClosureSettings
-from partonfit.inference.likelihood import Likelihood
+from partonfit.methods.base import stored_parameters
 from partonfit.pdfs.uncertainty import ErrorRule
 from partonfit.qcd.flavours import EVOLUTION
 from partonfit.qcd.xgrid import EXPORT_GRID
+from partonfit.statistics.combined_data import CombinedData
 from partonfit.studies.estimators import UNDECIDED, Bootstrap, Estimators, estimators
 from partonfit.studies.pseudodata import Truth
+from partonfit.support.cache import Arrays
 
 FLAVOURS = ("Sigma", "g", "V", "V3", "V8", "T3", "T8", "T15")
 PDF_X = np.array([0.001, 0.003, 0.01, 0.03, 0.1, 0.2, 0.3, 0.5])
@@ -26,7 +27,7 @@ class Analysis:
     """Estimators, by what they describe."""
 
     spaces: dict[str, Estimators]
-    """`fitted` data, any `held_out` data, the `pdf`, and `alphas` if it is fitted."""
+    """`fitted` data, any `held_out` data, the `pdf`, and each fitted theory parameter."""
     datasets: dict[str, Estimators]
     flavours: dict[str, Estimators]
     chi2: np.ndarray
@@ -63,7 +64,7 @@ def analyse(
     fits: Sequence[Arrays],
     rule: ErrorRule,
     truth: Truth,
-    stated: Likelihood,
+    stated: CombinedData,
     settings: ClosureSettings,
     *,
     judged: bool,
@@ -74,7 +75,9 @@ def analyse(
     def members(values: Sequence[np.ndarray]) -> np.ndarray:
         return scaled(values, rule, settings.band_scale)
 
-    def measure(values: np.ndarray, true: np.ndarray, part: Likelihood | None = None) -> Estimators:
+    def measure(
+        values: np.ndarray, true: np.ndarray, part: CombinedData | None = None
+    ) -> Estimators:
         combined = part is None or len(part.measurements) > 1
         whiten = part.whiten if part else None
         found = estimators(values, true, bootstrap, whiten, standardise=combined)
@@ -84,12 +87,12 @@ def analyse(
     noise = np.array([fit["data"] for fit in fits]) - truth.predictions
     shifts = np.array([fit["predictions"][0] for fit in fits]) - truth.predictions
 
-    def chi2(part: Likelihood, points: np.ndarray) -> np.ndarray:
+    def chi2(part: CombinedData, points: np.ndarray) -> np.ndarray:
         residuals = (shifts - noise)[:, points], noise[:, points]
         return np.column_stack([(part.whiten(r.T) ** 2).mean(axis=0) for r in residuals])
 
-    def of_data(datasets: Sequence[int]) -> Estimators:
-        part, points = stated.subset(datasets)
+    def of_data(datasets: Sequence[str]) -> Estimators:
+        part, points = stated.select(datasets), stated.points(datasets)
         found = measure(predictions[..., points], truth.predictions[points], part)
         own, true = chi2(part, points).T
         # One dataset's Δχ² is per point, since its own χ² can come close to zero.
@@ -104,21 +107,20 @@ def analyse(
         truth.xf[rows][:, nodes],
     )
 
-    count = len(stated.measurements)
     held_out = {spec.dataset for spec in settings.held_out}
-    fitted = range(sum(m.name not in held_out for m in stated.measurements))
+    fitted = [name for name in stated.names if name not in held_out]
     spaces = {"fitted": of_data(fitted)}
     if settings.held_out:
-        spaces["held_out"] = of_data(range(len(fitted), count))
+        spaces["held_out"] = of_data(stated.names[len(fitted) :])
     spaces["pdf"] = measure(xf.reshape(*xf.shape[:2], -1), true_xf.ravel())
-    if "alphas" in fits[0]:
-        alphas = members([fit["alphas"][:, None] for fit in fits])
-        spaces["alphas"] = measure(alphas, np.array([truth.alphas]))
+    for name, true in truth.parameters.items():
+        values = members([stored_parameters(fit)[name][:, None] for fit in fits])
+        spaces[name] = measure(values, np.array([true]))
     return Analysis(
         spaces,
-        {m.name: of_data([i]) for i, m in enumerate(stated.measurements)},
+        {name: of_data([name]) for name in stated.names},
         {name: measure(xf[:, :, i], true_xf[i]) for i, name in enumerate(FLAVOURS)},
-        chi2(*stated.subset(fitted)),
+        chi2(stated.select(fitted), stated.points(fitted)),
         bootstrap.ideal_ratio,
         judged,
     )

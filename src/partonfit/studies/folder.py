@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from partonfit.cards import CARD_FILE, Card, dump_card
-from partonfit.files import json_text
-from partonfit.runs.folder import Claim, check_spares_inputs, claim
+from partonfit.runs.folder import RunFolder, check_spares_inputs, claim
 from partonfit.runs.layout import BEST_FILE, RESULTS, SUMMARY_FILE
 from partonfit.runs.result import FORMAT
 from partonfit.runs.saving import versions
+from partonfit.support.files import json_text
 
 __all__ = ["BEST_FILE", "Work", "study_folder"]
 
@@ -24,13 +24,13 @@ class Work:
 
     folder: Path
     card: Card
-    store: Claim
+    store: RunFolder
     hashes: Mapping[str, str]
     began: float
 
     def clear(self) -> None:
         """Remove the results of an earlier call, once the new ones are known."""
-        self.store.settle()
+        self.store.commit()
         self.store.written.discard(*RESULTS)
         self.write(CARD_FILE, dump_card(self.card))
 
@@ -58,7 +58,7 @@ def _without_nan(value: Any) -> Any:
 def study_folder(
     folder: Path, card: Card, hashes: Mapping[str, str], began: float, *, overwrite: bool
 ) -> Iterator[Work]:
-    """Claim `folder` for the study whose inputs have these `hashes`."""
+    """RunFolder `folder` for the study whose inputs have these `hashes`."""
     check_spares_inputs(card, folder)
     with claim(folder, hashes, overwrite=overwrite) as store:
         if not (store.replacing or (folder / SUMMARY_FILE).is_file()):

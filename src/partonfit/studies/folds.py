@@ -2,23 +2,25 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from partonfit.cache import Arrays
 from partonfit.data import Measurement, SamplingSettings
-from partonfit.inference.forms import Reducer
-from partonfit.inference.likelihood import Likelihood, distinct_nodes, nodes_of, predict, read_from
-from partonfit.inference.selection import Judge
-from partonfit.inference.settings import ReplicaSettings
-from partonfit.inference.splits import Split, split_for
-from partonfit.inference.trainer import Job, Trainer
-from partonfit.machine import serial_blas
+from partonfit.methods.base import Fit
+from partonfit.methods.descent.solver import DescentSolver
+from partonfit.methods.replicas import MonteCarlo
+from partonfit.methods.settings import ReplicaSettings
+from partonfit.methods.solver import Task
 from partonfit.models.base import stack
 from partonfit.models.neural import NeuralModel
 from partonfit.models.settings import NeuralSettings
+from partonfit.statistics.combined_data import CombinedData
+from partonfit.statistics.likelihood import Likelihood
+from partonfit.support.cache import Arrays
+from partonfit.support.machine import serial_blas
 
 SCORES = ("logp", "chi2p", "chi2", "phi2", "held_out_chi2", "fitted_chi2", "validation_chi2")
 """What is measured of each fold. Every χ² is per point."""
@@ -37,8 +39,8 @@ def automatic_folds(measurements: Sequence[Measurement], count: int) -> list[lis
 
 
 class Partition(NamedTuple):
-    fitted: tuple[int, ...]
-    """Positions among the datasets of the scan."""
+    fitted: tuple[str, ...]
+    """The names of the datasets."""
     scored: Likelihood
     """With its tables, and the experimental covariance."""
 
@@ -54,19 +56,11 @@ class Folds:
     seed: int
     replicas: int
     keep: float
-    _splits: dict[tuple[int, str, float | None], tuple[Split, Likelihood, np.ndarray]] = field(
-        default_factory=dict, init=False
-    )
 
-    def fitted(self, fold: int, method: ReplicaSettings) -> tuple[Split, Likelihood, np.ndarray]:
-        """Return a fold's split, its fitted data with the experimental covariance, and their
-        positions on the point axis."""
-        if (key := (fold, method.split, method.fraction)) not in self._splits:
-            part, points = self.likelihood.subset(self.partitions[fold].fitted)
-            blocks = [replace(block, points=points[block.points]) for block in part.blocks]
-            split = split_for(method, self.likelihood.measurements, blocks)
-            self._splits[key] = split, replace(part, t0=None), points
-        return self._splits[key]
+    @cached_property
+    def fitted(self) -> list[CombinedData]:
+        """The data that each fold fits, with the experimental covariance."""
+        return [self.likelihood.data.select(p.fitted).experimental for p in self.partitions]
 
 
 @serial_blas()
@@ -76,42 +70,36 @@ def score_trial(folds: Folds, network: NeuralSettings, method: ReplicaSettings) 
     Return `scores[sample, fold, score]`, where sample 0 is the value and the others resample the
     replicas; `vetoes[fold, replica]`; and the `epochs` spent. Every trial sees the same pseudodata.
     """
-    likelihood, n, method = folds.likelihood, folds.replicas, method.resolved(folds.sampling)
-    model = NeuralModel(network, nodes_of(likelihood.all_tables))
-    trainer, judge = Trainer(model, likelihood, method), Judge(model, likelihood, method)
-    draw = trainer.reducer.split.pseudodata(likelihood, folds.sampling)
-    parts = [folds.fitted(k, method) for k in range(len(folds.partitions))]
-    reducers = [Reducer(trainer.layout, split) for split, _, _ in parts]
-
-    def job(i: int) -> Job:
-        return trainer.job(folds.seed, i + 1, draw(folds.seed, i + 1), reducers[i // n])
-
-    trained = trainer.train_all(map(job, range(len(parts) * n)))
-    verdicts = judge(trained, likelihood)
-    vetoes = np.reshape([verdict.failure for verdict in verdicts], (-1, n))
-    sides = np.reshape([verdict.sides for verdict in verdicts], (-1, n, 2))
+    likelihood, n = folds.likelihood, folds.replicas
+    model = NeuralModel(network, likelihood.nodes)
+    loop = MonteCarlo(
+        DescentSolver(model, likelihood, method.resolved(folds.sampling), folds.sampling)
+    )
+    fits = [Fit(likelihood.data, folds.seed, datasets=p.fitted) for p in folds.partitions]
+    trained = loop.solve([Task(fits[i // n], i + 1) for i in range(len(fits) * n)])
+    statuses = [loop.postfit(fit, trained[k * n : (k + 1) * n]) for k, fit in enumerate(fits)]
+    vetoes = np.array([[status.failure for status in own] for own in statuses])
+    sides = np.array([[status.own_chi2 for status in own] for own in statuses])
     watched = np.where(np.isnan(sides[..., 1]), sides[..., 0], sides[..., 1])
-
-    tables = [*likelihood.tables, *(t for p in folds.partitions for t in p.scored.tables)]
-    x = distinct_nodes(tables)
-    xf = model.tabulate(x)(stack([replica.parameters for replica in trained]))
+    # Every selection of the scan's datasets, the held-out ones too, has the same nodes.
+    xf = model.tabulate(likelihood.x)(stack([replica.parameters for replica in trained]))
 
     def scores(k: int) -> np.ndarray:
         best = np.lexsort((watched[k], vetoes[k] != ""))[: int(np.ceil(folds.keep * n))]
-        xf_at = read_from(x, xf[k * n : (k + 1) * n])
-
-        fitted, scored = parts[k][1], folds.partitions[k].scored
-        central = predict(fitted.tables, xf_at)[best].mean(axis=0)
+        own, fitted, scored = xf[k * n : (k + 1) * n], folds.fitted[k], folds.partitions[k].scored
+        central = likelihood.predict(own[best])[:, likelihood.data.points(fitted.names)].mean(
+            axis=0
+        )
         fitted_chi2 = float(fitted.chi2(central)) / fitted.ndata
-        return fold_scores(scored, predict(scored.tables, xf_at), best, watched[k], fitted_chi2)
+        return fold_scores(scored.data, scored.predict(own), best, watched[k], fitted_chi2)
 
     with np.errstate(all="ignore"):  # A diverged trial is reported, by its vetoes.
-        table = np.stack([scores(k) for k in range(len(parts))], axis=1)
+        table = np.stack([scores(k) for k in range(len(fits))], axis=1)
     return {"scores": table, "vetoes": vetoes, "epochs": np.array(sum(r.epochs for r in trained))}
 
 
 def fold_scores(
-    scored: Likelihood,
+    scored: CombinedData,
     predictions: np.ndarray,
     best: np.ndarray,
     validation: np.ndarray,

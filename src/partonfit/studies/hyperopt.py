@@ -10,28 +10,27 @@ from typing import Any
 
 import optuna
 
-from partonfit import progress
-from partonfit.cache import Arrays, digest
 from partonfit.cards import Card, dump_card, load_card
 from partonfit.cards.studies import HyperoptSettings
 from partonfit.errors import PartonfitError, warn
-from partonfit.files import write_text
-from partonfit.inference.outcome import Store
-from partonfit.inference.settings import ReplicaSettings
-from partonfit.machine import serial_blas
+from partonfit.methods.base import Store
+from partonfit.methods.settings import ReplicaSettings
 from partonfit.models.bases import BASES
 from partonfit.models.neural import NeuralModel
 from partonfit.models.settings import MAX_WEIGHTS, NeuralSettings, weight_count
-from partonfit.runs.executors import LOCAL, Executor
+from partonfit.runs.distributed.executors import LOCAL, Executor
+from partonfit.runs.fitter import build_model
 from partonfit.runs.folder import check_free
 from partonfit.runs.inputs import frozen_likelihood, input_hashes
-from partonfit.runs.methods import build_model
 from partonfit.runs.problem import Problem, load_problem
-from partonfit.studies.cards import fitted_part, plain_card, positions, whole_card
+from partonfit.studies.cards import fitted_part, plain_card, require_datasets, whole_card
 from partonfit.studies.folder import BEST_FILE, study_folder
 from partonfit.studies.folds import Folds, Partition, automatic_folds, score_trial
 from partonfit.studies.space import propose
 from partonfit.studies.trials import Trial, chi2_limit, judged, ranked
+from partonfit.support import progress
+from partonfit.support.cache import Arrays, digest
+from partonfit.support.machine import serial_blas
 
 DEFAULT = "default"
 """The name of the trial that is the card itself."""
@@ -83,23 +82,27 @@ def _check_size(card: Card, settings: HyperoptSettings) -> None:
             )
 
 
+def _partition(problem: Problem, fitted: list[str], scored: list[str]) -> Partition:
+    part = problem.likelihood.select(scored)
+    return Partition(tuple(fitted), replace(part, data=part.data.experimental))
+
+
 def _partitions(problem: Problem, settings: HyperoptSettings) -> tuple[Partition, ...]:
     likelihood = problem.likelihood
-    count = len(likelihood.measurements)
+    names, count = likelihood.data.names, len(likelihood.tables)
     if not isinstance(settings.folds, int):
-        folds = [
-            (sorted({*positions(fold.datasets, problem, "hyperopt.folds")}), fold.overfit)
-            for fold in settings.folds
-        ]
+        folds = [(list(fold.datasets), fold.overfit) for fold in settings.folds]
+        require_datasets([name for out, _ in folds for name in out], problem, "hyperopt.folds")
     elif settings.folds <= count:
-        folds = [(fold, False) for fold in automatic_folds(likelihood.measurements, settings.folds)]
+        dealt = automatic_folds(likelihood.data.measurements, settings.folds)
+        folds = [([names[i] for i in fold], False) for fold in dealt]
     else:
         raise PartonfitError(
             f"hyperopt.folds: {settings.folds} folds need as many datasets, and the card fits "
             f"{count}. Ask for fewer folds, or add data."
         )
     partitions = tuple(
-        Partition(tuple(i for i in range(count) if both or i not in out), likelihood.subset(out)[0])
+        _partition(problem, [name for name in names if both or name not in out], out)
         for out, both in folds
     )
     if not all(partition.fitted for partition in partitions):
@@ -110,7 +113,7 @@ def _partitions(problem: Problem, settings: HyperoptSettings) -> tuple[Partition
 def _trainable(problem: Problem, card: Card) -> tuple[Any, ReplicaSettings]:
     """Return a trial's network, as the problem's theory needs it, and its method."""
     if card.model.kind == "neural" and isinstance(card.method, ReplicaSettings):
-        model = build_model(replace(problem, card=card))
+        model = build_model(card, problem.likelihood)
         assert isinstance(model, NeuralModel)
         return model.settings, card.method
     raise PartonfitError(
@@ -174,9 +177,9 @@ def run_scan(
     for each in named.values():
         _trainable(problem, each)
     partitions = _partitions(problem, settings)
-    names = [[m.name for m in partition.scored.measurements] for partition in partitions]
+    names = [partition.scored.data.names for partition in partitions]
     shared = names, [p.fitted for p in partitions], settings.replicas, settings.keep
-    hashes = input_hashes(whole) | {"folds": digest(shared)}
+    hashes = input_hashes(whole, build_model(card, problem.likelihood)) | {"folds": digest(shared)}
 
     with study_folder(folder, card, hashes, began, overwrite=overwrite) as work:
         likelihood = frozen_likelihood(problem, work.store)
@@ -219,7 +222,7 @@ def run_scan(
         summary = _summary(settings, names, trials, finals)
         scan = Scan(folder, card, names, trials, finals, summary)
         work.clear()
-        write_text(folder / BEST_FILE, dump_card(scan.best))
+        work.write(BEST_FILE, dump_card(scan.best))
         report(scan)
         work.finish(summary)
     return scan
@@ -237,8 +240,8 @@ def _scores(
 
 def _unseen(whole: Problem, folds: Folds) -> Folds:
     """Return one fold that fits all the scan's data, with as many replicas as a whole trial."""
-    fitted, count = len(folds.likelihood.measurements), len(whole.likelihood.measurements)
-    partition = Partition(tuple(range(fitted)), whole.likelihood.subset(range(fitted, count))[0])
+    fitted = folds.likelihood.data.names
+    partition = _partition(whole, fitted, whole.likelihood.data.names[len(fitted) :])
     return replace(folds, partitions=(partition,), replicas=folds.replicas * len(folds.partitions))
 
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from partonfit.cache import Arrays
 from partonfit.cards import Card
 from partonfit.cards.studies import HyperoptSettings
 from partonfit.studies.estimators import Estimate
 from partonfit.studies.folds import SCORES, Folds
+from partonfit.support.cache import Arrays
 
 _STATISTICS: dict[str, Any] = {"average": np.mean, "best_worst": np.max, "std": np.std}
 
@@ -84,6 +84,5 @@ def chi2_limit(settings: HyperoptSettings, folds: Folds, default: Arrays) -> flo
     """
     if settings.chi2_limit != "auto":
         return settings.chi2_limit
-    sizes = np.array([m.ndata for m in folds.likelihood.measurements])
-    points = np.mean([sizes[list(partition.fitted)].sum() for partition in folds.partitions])
+    points = np.mean([data.ndata for data in folds.fitted])
     return default["scores"][0, :, SCORES.index("fitted_chi2")].mean() + np.sqrt(2 / points)

@@ -41,7 +41,9 @@ class Kernel:
         once = f @ self.weights.reshape(-1, f.shape[1]).T
         if not self.hadronic:
             return once
-        return np.einsum("mbi,mi->mb", once.reshape(len(f), -1, f.shape[1]), f)
+        return xf.__array_namespace__().einsum(
+            "mbi,mi->mb", once.reshape(len(f), -1, f.shape[1]), f
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import TypeVar
 
-from partonfit import progress
-from partonfit.machine import cores, serial_blas
+from partonfit.support import progress
+from partonfit.support.machine import cores, serial_blas
 
 T = TypeVar("T")
 

@@ -8,7 +8,7 @@ from pydantic import NonNegativeFloat, PositiveFloat, model_validator
 
 from partonfit.errors import PartonfitError
 from partonfit.qcd.settings import TheorySettings
-from partonfit.schema import Settings
+from partonfit.support.schema import Settings
 
 TARGETS = {
     "proton": (1.0, 1.0),

@@ -1,1 +1,0 @@
-"""The likelihood and the methods that fit a model to it."""

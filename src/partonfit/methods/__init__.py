@@ -1,0 +1,1 @@
+"""The methods, which turn a model and a likelihood into members."""

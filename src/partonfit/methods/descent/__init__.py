@@ -1,0 +1,1 @@
+"""Training networks by gradient descent or by the genetic algorithm."""

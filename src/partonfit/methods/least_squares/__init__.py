@@ -1,0 +1,1 @@
+"""Fitting fixed forms by least squares: the minimum, its Hessian, and replicas."""

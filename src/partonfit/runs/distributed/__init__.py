@@ -1,0 +1,1 @@
+"""One fit on many machines: a Dask cluster, or the jobs of an array."""

@@ -1,0 +1,1 @@
+"""Plumbing that knows no physics: the cache, files, downloads and processes."""

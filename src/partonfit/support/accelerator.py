@@ -1,0 +1,55 @@
+"""JAX as every numerical module needs it. Importing this module configures it."""
+
+import os
+import warnings
+from typing import Any
+
+import jax
+
+from partonfit.support.cache import cache_dir
+from partonfit.support.compiled import remove_damaged
+
+_MEMORY_VARIABLES = (
+    "XLA_PYTHON_CLIENT_PREALLOCATE",
+    "XLA_PYTHON_CLIENT_MEM_FRACTION",
+    "XLA_CLIENT_MEM_FRACTION",
+)
+
+
+def _share_the_device() -> None:
+    """Take a GPU's memory as it is needed. JAX's default, 75% at once, leaves none for others."""
+    if not any(os.environ.get(name) for name in _MEMORY_VARIABLES):
+        os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+
+
+def _keep_compiled_programs() -> None:
+    """Give JAX a folder in our cache, unless the user has given it one."""
+    if jax.config.values["jax_compilation_cache_dir"] is None:
+        remove_damaged(folder := cache_dir() / "compiled")
+        jax.config.update("jax_compilation_cache_dir", str(folder))
+        # A cache that is read-only or full costs only time.
+        warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
+
+
+jax.config.update("jax_enable_x64", True)
+# NVIDIA GPUs would otherwise multiply float32 with a 10-bit mantissa.
+jax.config.update("jax_default_matmul_precision", "highest")
+_share_the_device()
+_keep_compiled_programs()
+
+
+def on_cpu() -> bool:
+    """Tell whether JAX found no accelerator."""
+    return jax.default_backend() == "cpu"
+
+
+def one_core() -> dict[str, Any]:
+    """Return compiler options for a program of which every core runs its own copy."""
+    if not on_cpu():
+        return {}
+    return {"xla_cpu_multi_thread_eigen": False, "xla_cpu_prefer_vector_width": 512}
+
+
+def device_memory() -> int:
+    """Return the accelerator's usable memory in bytes."""
+    return jax.devices()[0].memory_stats()["bytes_limit"]

@@ -1,0 +1,160 @@
+"""Datasets that bring their own theory, and projections, whose values come from a PDF."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from pydantic import PositiveFloat, field_validator, model_validator
+
+from partonfit.data import DatasetSpec, Measurement, Recipe
+from partonfit.errors import PartonfitError
+from partonfit.qcd.dis.observable import Observable
+from partonfit.qcd.settings import TheorySettings
+from partonfit.theory.assembly import assemble
+from partonfit.theory.cfactors import bin_factors
+from partonfit.theory.fktable import FKTable, Kernel
+from partonfit.theory.sources.base import TheorySource
+from partonfit.theory.sources.folders.build import Definition, buildable
+from partonfit.theory.sources.grids.checks import check_order, check_parameters
+from partonfit.theory.sources.grids.tables import kernel_of, summary_of
+
+
+class Dataset(DatasetSpec):
+    """One dataset of a fit. A bare name stands for `{dataset: name}`."""
+
+    observable: Observable | None = None
+    """Predict it as this observable of the built-in DIS theory."""
+    grid: Path | None = None
+    """Predict it from this PineAPPL grid, which has one bin for each point."""
+    conversion: PositiveFloat | None = None
+    """A factor that takes the `observable` or the `grid` to the data's units."""
+    kfactors: PositiveFloat | tuple[PositiveFloat, ...] | Path | None = None
+    """Factors on the `observable` or the `grid`, such as NNLO over NLO: one number, a list with
+    one for each point before cuts, or a C-factor file."""
+
+    @field_validator("kfactors", mode="wrap")
+    @classmethod
+    def _factors(cls, value: Any, validate: Callable[[Any], Any]) -> Any:
+        try:
+            return validate(value)
+        except ValueError:
+            raise ValueError("give a positive number, a list of them, or a file") from None
+
+    @property
+    def has_theory(self) -> bool:
+        return self.observable is not None or self.grid is not None
+
+    @model_validator(mode="after")
+    def _one_theory(self) -> Self:
+        if self.observable and self.grid:
+            raise ValueError("give an observable or a grid, not both")
+        if self.has_theory and self.cfac:
+            raise ValueError("with an observable or a grid, give the factors as kfactors, not cfac")
+        for key in ("conversion", "kfactors"):
+            if not self.has_theory and getattr(self, key) is not None:
+                raise ValueError(f"{key} needs an observable or a grid")
+        if not self.has_theory and self.path and self.path.is_file():
+            raise ValueError("a CSV table needs an observable or a grid")
+        return self
+
+    def classified(self, measurement: Measurement) -> Measurement:
+        """Give a CSV table the process of its observable, which decides its cuts."""
+        if not (self.observable and self.path and self.path.is_file()):
+            return measurement
+        current = "CC" if self.observable.current == "CC" else "NC"
+        heavy = current == "NC" and self.observable.flavour in ("charm", "bottom")
+        kind = f"DIS_{current}" + (f"_{self.observable.flavour.upper()}" if heavy else "")
+        needed = ["x", "Q2", "y"][: 2 + self.observable.needs_y]
+        if missing := [name for name in needed if name not in measurement.kinematics]:
+            raise PartonfitError(f"{self.path} needs the column {missing[0]} for its observable.")
+        return replace(measurement, process=f"DIS {current}", process_type=kind)
+
+
+def _from_observable(observable: Observable, m: Measurement, settings: TheorySettings) -> Kernel:
+    from partonfit.theory.sources.builtin.dis import kernel, points_of
+
+    try:
+        points = points_of(m, observable)
+    except KeyError as error:
+        raise PartonfitError(f"its observable needs the variable {error}.") from error
+    return kernel(observable, points, settings)
+
+
+def _from_grid(path: Path, m: Measurement, theory: Definition, *, corrected: bool) -> Kernel:
+    """Return the kept points of a grid. One that is `corrected` by K-factors lacks no order."""
+    settings = buildable(theory)
+    if not path.is_file():
+        raise PartonfitError(f"there is no grid {path}.")
+    summary = summary_of(path)
+    if (bins := len(summary["limits"])) != m.size:
+        raise PartonfitError(f"it has {m.size} points, but {path} has {bins} bins.")
+    if isinstance(theory, TheorySettings):  # A folder's card is not a choice of the user's.
+        check_parameters(m, path.name, summary, settings, only_source=False)
+    if not corrected:
+        check_order(m, int(summary["pto"]), settings, "`kfactors`")
+    return assemble(m, Recipe(((path.name,),)), lambda name: kernel_of(path, settings)).operands[0]
+
+
+def _kfactors(spec: Dataset, m: Measurement) -> np.ndarray:
+    """Return [point], for the kept points."""
+    if isinstance(spec.kfactors, Path):
+        if not spec.kfactors.is_file():
+            raise PartonfitError(f"there is no file {spec.kfactors} for its kfactors.")
+        return bin_factors([spec.kfactors], m.size, m.index)[0, m.index]
+    if not isinstance(spec.kfactors, tuple):
+        return np.full(m.ndata, spec.kfactors or 1.0)
+    if len(spec.kfactors) != m.size:
+        raise PartonfitError(
+            f"it has {m.size} points before cuts, but {len(spec.kfactors)} kfactors."
+        )
+    return np.array(spec.kfactors)[m.index]
+
+
+def own_table(spec: Dataset, measurement: Measurement, theory: Definition) -> FKTable:
+    """Return the table of a dataset that names an observable or a grid."""
+    try:
+        factors = _kfactors(spec, measurement) * (spec.conversion or 1)
+        if spec.grid:
+            kernel = _from_grid(spec.grid, measurement, theory, corrected=bool(spec.kfactors))
+        else:
+            assert spec.observable is not None
+            kernel = _from_observable(spec.observable, measurement, buildable(theory, dis=True))
+    except PartonfitError as error:
+        raise PartonfitError(f"{measurement.name}: {error}") from error
+    factors = factors.reshape(-1, *[1] * (kernel.weights.ndim - 1))
+    return FKTable((replace(kernel, weights=kernel.weights * factors),))
+
+
+def _projected(
+    measurement: Measurement, table: FKTable, source: str, settings: TheorySettings
+) -> Measurement:
+    from partonfit.pdfs.lhapdf import load_set
+
+    pdf = load_set(source, central_only=True)
+    values = pdf.predict(table.predict, settings)[0]
+    if not np.isfinite(values).all():
+        raise PartonfitError(f"{source} gives no finite prediction for {measurement.name}.")
+    return measurement.with_central(values)
+
+
+def with_tables(
+    specs: Sequence[Dataset],
+    measurements: Sequence[Measurement],
+    theory: TheorySource,
+) -> tuple[tuple[Measurement, ...], tuple[FKTable, ...]]:
+    """Return the measurements, with the values of projections filled in, and their tables."""
+    own = {spec.dataset: spec for spec in specs if spec.has_theory}
+    others = [m for m in measurements if m.name not in own]
+    found = iter(theory.tables(others) if others else ())
+    tables = tuple(
+        own_table(own[m.name], m, theory.definition) if m.name in own else next(found)
+        for m in measurements
+    )
+    sets = {spec.dataset: spec.projection for spec in specs if spec.projection}
+    filled = tuple(
+        _projected(m, table, sets[m.name], theory.settings) if m.name in sets else m
+        for m, table in zip(measurements, tables, strict=True)
+    )
+    return filled, tables

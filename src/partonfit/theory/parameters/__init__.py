@@ -1,0 +1,1 @@
+"""Numbers of the theory that are fitted together with the PDFs."""

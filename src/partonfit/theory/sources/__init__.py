@@ -1,0 +1,1 @@
+"""Where FK tables come from."""

@@ -1,0 +1,1 @@
+"""Tables from theory folders, as NNPDF lays them out."""

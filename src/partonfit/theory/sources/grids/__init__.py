@@ -1,0 +1,1 @@
+"""Tables from PineAPPL grids, which we evolve."""

@@ -1,0 +1,246 @@
+"""The trainer, against NNPDF's rules written out plainly, and the pitfalls of batching."""
+
+from dataclasses import replace
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax.flatten_util import ravel_pytree
+from partonfit.inference import descent
+from toy_data import toy
+from toy_fits import likelihood
+
+from partonfit.data import Sampler, SamplingSettings, blocks, covariance
+from partonfit.errors import PartonfitError
+from partonfit.methods.descent.optimizers import OPTIMIZERS
+from partonfit.methods.descent.splits import PointSplit
+from partonfit.methods.descent.stopping import Best, Schedule, growth
+from partonfit.methods.descent.trainer import Trainer
+from partonfit.methods.postfit import ReplicaStatus, vetoes
+from partonfit.methods.replicas import ReplicaFit, Workshop, complete, fit_replicas, replica_name
+from partonfit.methods.settings import Multiplier, ReplicaSettings, Vetoes
+from partonfit.models.base import stack
+from partonfit.models.neural import NeuralModel
+from partonfit.models.settings import Exponents, NeuralSettings
+from partonfit.statistics.likelihood import nodes_of, predict
+from partonfit.theory.fktable import OPERATIONS
+
+MODEL = NeuralModel(NeuralSettings(hidden=(8, 6), sum_rules="NONE"))  # The toy truth has none.
+SETTINGS = ReplicaSettings(
+    n=4, epochs=3000, patience=0.3, split="points", fraction=0.75, threshold_chi2=20
+)
+PROBLEM = likelihood()
+SAMPLER = Sampler(PROBLEM.measurements, t0=PROBLEM.t0)
+
+
+def train(trainer, jobs):
+    done = []
+    trainer.train(jobs, done.append)
+    return {replica.job.number: replica for replica in done}
+
+
+def jobs(trainer, numbers):
+    return [trainer.job(1, k, SAMPLER.draw(1, k)) for k in numbers]
+
+
+def flat(replica):
+    return np.asarray(ravel_pytree(replica.parameters)[0])
+
+
+@pytest.fixture(scope="module")
+def trainer():
+    return Trainer(MODEL, PROBLEM, SETTINGS)
+
+
+@pytest.fixture(scope="module")
+def together(trainer):
+    return train(trainer, jobs(trainer, range(1, 21)))
+
+
+def plain_training(model, job, settings):
+    """Return the best weights and epoch: dense tables, an inverted covariance, Keras's Nadam."""
+    x = np.unique(nodes_of(PROBLEM.all_tables))
+    matrix = covariance(PROBLEM.measurements, PROBLEM.t0)
+    inverses = [(s, np.linalg.inv(matrix[s][:, s])) for s in (job.mask, ~job.mask)]
+
+    def theory(table, xf):
+        operands = []
+        for k in table.operands:
+            f = xf[k.flavours][:, np.searchsorted(x, k.x)]
+            once = jnp.tensordot(k.weights, f)
+            operands.append(jnp.tensordot(once, f) if k.hadronic else once)
+        return OPERATIONS[table.operation](*operands)
+
+    def loss(trained, periods):
+        xf = model.span @ model.on_nodes(x, jnp.asarray(job.start.fixed))(trained, None)
+        r = jnp.concatenate([theory(table, xf) for table in PROBLEM.tables]) - job.data[0]
+        total, validation = (r[side] @ inverse @ r[side] for side, inverse in inverses)
+        terms = []
+        for c in PROBLEM.constraints:
+            first, t = 184.8 if c.positive else 10, theory(c.table, xf)
+            strength = first * (c.maxlambda / first) ** (periods / (settings.epochs // 100))
+            total += (
+                jax.nn.elu(-strength * t, 1e-7).sum() if c.positive else ((strength * t) ** 2).sum()
+            )
+            terms += [jax.nn.elu(-first * t, 1e-7).sum()] * c.positive
+        return total + model.penalty(trained), (validation, jnp.array(terms))
+
+    slope = jax.jit(jax.grad(loss, has_aux=True))
+    theta, unravel = ravel_pytree(job.start.trained)
+    m, v, product, best = 0, 0, 1, (np.inf, 0, None)
+    for t in range(1, settings.epochs + 1):
+        leaves = map(np.ravel, jax.tree.leaves(slope(unravel(theta), (t - 1) // 100)[0]))
+        g = np.concatenate([g * 6.073e-6 / max(np.linalg.norm(g), 6.073e-6) for g in leaves])
+        now, following = 0.9 * (1 - 0.96**t / 2), 0.9 * (1 - 0.96 ** (t + 1) / 2)
+        product, m, v = product * now, 0.9 * m + 0.1 * g, 0.999 * v + 0.001 * g**2
+        mean = following * m / (1 - product * following) + (1 - now) * g / (1 - product)
+        theta = theta - 2.621e-3 * mean / (np.sqrt(v / (1 - 0.999**t)) + 1e-7)
+        chi2, terms = slope(unravel(theta), 0)[1]
+        if chi2 + terms.sum() < best[0] and (terms < 1e-6).all():
+            best = chi2 + terms.sum(), t, theta
+    return best[2], best[1]
+
+
+def test_exact_training_is_nnpdfs_algorithm_whatever_shares_the_batch():
+    model = NeuralModel(NeuralSettings(hidden=(8, 6), l2=0.01))
+    # After about 150 epochs, descent magnifies the last bit by many orders of magnitude.
+    changes = {"epochs": 150, "patience": 1, "threshold_chi2": 1e9}
+    settings = SETTINGS.model_copy(update=changes | {"exact": True, "double_precision": True})
+    trainer = Trainer(model, PROBLEM, settings)
+    first, second = jobs(trainer, [1, 2])
+    for bias, value in zip(first.start.trained["biases"], (0, 0, 3), strict=True):
+        bias += value  # A positive start, so that some epoch is acceptable.
+    alone = train(trainer, [first])[1]
+    theta, epoch = plain_training(model, first, settings)
+    assert alone.best_epoch == epoch > 100
+    np.testing.assert_allclose(ravel_pytree(alone.parameters.trained)[0], theta, 0, 1e-10)
+    beside = train(trainer, [replace(second, data=1000 * second.data), first])[1]
+    np.testing.assert_allclose(flat(beside), flat(alone), rtol=0, atol=1e-10)
+
+
+def test_a_replica_depends_on_its_number_alone(trainer, together):
+    for numbers in ([3], [4, 3], [19, 20, 7]):
+        for k, replica in train(trainer, jobs(trainer, numbers)).items():
+            assert np.array_equal(replica.job.data, together[k].job.data)
+            assert np.array_equal(replica.job.mask, together[k].job.mask)
+            assert np.array_equal(flat(replica), flat(together[k]))
+    assert not np.allclose(together[1].parameters.fixed, together[2].parameters.fixed)
+
+
+def test_the_fit_finds_the_truth_within_the_tolerance_of_its_expansion(together):
+    accepted = [replica for replica in together.values() if replica.best_epoch]
+    assert len(accepted) == 20
+    assert max(replica.worst_error for replica in accepted) <= descent.TOLERANCE < 2
+    assert all(r.epochs == min(r.best_epoch + 901, 3000) for r in accepted)
+    members = stack([replica.parameters for replica in accepted])
+    mean = predict(PROBLEM.tables, lambda x: MODEL.tabulate(x)(members)).mean(axis=0)
+    assert (PROBLEM.whiten(mean - PROBLEM.t0) ** 2).mean() < 0.5
+
+
+def test_a_nan_is_reported_and_replaced_and_spares_the_others(together, monkeypatch):
+    draw = Sampler.draw
+    monkeypatch.setattr(Sampler, "draw", lambda *a: draw(*a) * (np.nan if a[2] == 2 else 1))
+    fit = ReplicaFit(PROBLEM, SamplingSettings(), 1)
+    complete(Workshop(MODEL, PROBLEM, SETTINGS), [fit])
+    assert fit.reasons[1] == "diverged"
+    assert len(fit.members(4)) == 4
+    for member in fit.members(4):
+        assert np.array_equal(flat(member), flat(together[member.job.number]))
+
+
+def test_a_hopeless_replica_that_crawls_is_given_up(trainer, together, monkeypatch):
+    """Its χ² is too large for float32 to meet any fixed tolerance."""
+    advance, rounds = trainer._advance, []
+    monkeypatch.setattr(trainer, "_advance", lambda *batch: rounds.append(1) or advance(*batch))
+    noise = 1000 * (SAMPLER.draw(1, 1) - PROBLEM.central)
+    (replica,) = trainer.train_all([trainer.job(1, 1, PROBLEM.central + noise)])
+    assert replica.best_epoch == 0 and replica.epochs < SETTINGS.epochs
+    assert len(rounds) <= 1001 + replica.epochs // 20
+
+
+def test_the_saved_arrays_reproduce_the_logged_chi2_and_resume_the_fit():
+    store = {}
+    outcome = fit_replicas(MODEL, PROBLEM, SETTINGS, SamplingSettings(), 1, store)
+    number = outcome.arrays["replica_member"].tolist().index(1) + 1
+    saved = store[replica_name(number)]
+    r, mask = predict(PROBLEM.tables, outcome.xf_at)[1] - saved["data"], saved["mask"]
+    matrix = covariance(PROBLEM.measurements, PROBLEM.t0)[mask][:, mask]
+    chi2 = r[mask] @ np.linalg.solve(matrix, r[mask]) / mask.sum()
+    assert outcome.arrays["replica_chi2"][number - 1, 0] == pytest.approx(chi2, rel=1e-9)
+    del store[replica_name(3)]
+    again = fit_replicas(MODEL, PROBLEM, SETTINGS, SamplingSettings(), 1, store)
+    assert np.array_equal(again.arrays["replica_chi2"], outcome.arrays["replica_chi2"])
+
+
+def test_a_fit_that_is_mostly_vetoed_ends_with_the_reason():
+    settings = SETTINGS.model_copy(update={"epochs": 200, "threshold_chi2": 0.01})
+    with pytest.raises(
+        PartonfitError, match=r"20 of 20 replicas were vetoed: validation χ²/N never"
+    ):
+        fit_replicas(MODEL, PROBLEM, settings, SamplingSettings(), 1, {})
+
+
+def test_dropout_and_trained_exponents_with_no_validation_side():
+    exponents = {"g": Exponents(smallx=(0.99, 1.0), largex=(4.99, 5.0), trainable=True)}
+    model = NeuralModel(NeuralSettings(hidden=(8,), dropout=0.01, exponents=exponents))
+    changes = {"epochs": 800, "fraction": 1.0, "threshold_chi2": 1e3}
+    trainer = Trainer(model, PROBLEM, SETTINGS.model_copy(update=changes))
+    replica = train(trainer, jobs(trainer, [1]))[1]
+    assert replica.best_epoch > 0
+    assert replica.curve[-1, 1] < replica.curve[0, 1] / 10
+    alpha, beta = replica.parameters.trained["exponents"]
+    assert np.float32(0.99) <= alpha <= 1
+    assert np.float32(4.99) <= beta <= 5
+    assert alpha != replica.job.start.trained["exponents"][0]
+
+
+def test_the_best_epoch_is_kept_with_its_own_positivity():
+    schedule = Schedule.of(ReplicaSettings(epochs=5, patience=1), PROBLEM.constraints[1:2], float)
+    best, counts = Best(jnp.zeros(()), jnp.array(0), jnp.inf), jnp.array([3, 1])
+    for epoch, (loss, sign) in enumerate([(5, 1), (2, 1), (3, 1), (1, -1), (4, -1)], start=1):
+        values = jnp.full(12, sign * 1e-6)
+        best, done = schedule.review(
+            best, 10.0 * epoch, epoch, True, jnp.array([0, loss]), counts, values
+        )
+        assert done == (epoch == 5)
+    assert (best.theta, best.epoch) == (20, 2)
+
+
+def test_multipliers_reach_their_maximum():
+    assert growth(Multiplier(initial=10), 1e3, 250) == pytest.approx((10, 10))
+    assert growth(Multiplier(multiplier=10), 1e3, 200) == pytest.approx((10, 10))
+    assert growth(Multiplier(), 1e3, 300) == pytest.approx((1, 10))
+
+
+@pytest.mark.parametrize(
+    ("name", "step"),
+    [
+        ("adam", 0.5 / (0.5 + 1e-7 / np.sqrt(0.001))),
+        ("rmsprop", 0.5 / np.sqrt(0.1 * 0.25 + 1e-7)),
+        ("adadelta", 0.5 * np.sqrt(1e-7 / (0.05 * 0.25 + 1e-7))),
+    ],
+)
+def test_the_first_step_of_each_optimiser(name, step):
+    rule, gradient = OPTIMIZERS[name], jnp.array([0.5])
+    assert rule.update(gradient, rule.init(gradient))[0][0] == pytest.approx(step, rel=1e-9)
+
+
+def test_one_point_sets_train_in_their_share_of_replicas():
+    measurements = [toy(name, 1.0, 1.0) for name in "ABCD"]
+    split = PointSplit(blocks(measurements), measurements, 0.75)
+    masks = np.array([split.mask(1, k) for k in range(2000)])
+    np.testing.assert_allclose(masks.mean(axis=0), 0.75, atol=0.03)
+    assert split.chi2(np.ones(4, bool), np.ones((2, 4))).tolist() == [4, 0]
+
+
+def test_outliers_are_vetoed_on_one_side_until_none_is_left():
+    chi2 = [*np.random.default_rng(0).normal(1.2, 0.01, 60), 50, 1.5, 1.1]
+    verdicts = [ReplicaStatus("", value, np.ones(2), np.ones(5)) for value in chi2]
+    assert np.flatnonzero(vetoes(verdicts, Vetoes())).tolist() == [60, 61]
+    assert not any(vetoes(verdicts, Vetoes(sigma=None)))
+
+
+def test_float32_products_keep_their_precision():
+    matrix = jnp.full((64, 64), 1 + 2**-12, jnp.float32)
+    assert (matrix @ jnp.eye(64, dtype=jnp.float32))[0, 0] == pytest.approx(1.000244, abs=1e-6)
