@@ -19,3 +19,8 @@ def toy(name, central, stat, *systematics, **fields):
         correlation=np.array([s[2] for s in systematics], str),
         **{"kinematics": {}, "index": np.arange(len(central)), "size": len(central)} | fields,
     )
+
+
+def predict(tables, xf_at):
+    """Return [member, point] from the plain tables, with no code of the likelihood."""
+    return np.concatenate([table.predict(xf_at) for table in tables], axis=1)

@@ -3,10 +3,11 @@
 import functools
 
 import numpy as np
-from toy_data import toy
+from toy_data import predict, toy
 
 from partonfit.pdfs.rough import rough_protons
-from partonfit.statistics.likelihood import Constraint, Likelihood, predict
+from partonfit.statistics.combined_data import CombinedData
+from partonfit.statistics.likelihood import Constraint, Likelihood
 from partonfit.theory.fktable import FKTable, Kernel
 
 X = np.append(np.geomspace(1e-3, 0.1, 6), np.linspace(0.2, 0.7, 6))
@@ -56,4 +57,5 @@ def likelihood():
         Constraint("INTEG", FKTable((triplet,)), 1e2, False),
     )
     tables = tuple(tables.values())
-    return Likelihood(tuple(measurements), tables, constraints, predict(tables, truth)[0])
+    data = CombinedData(tuple(measurements), t0=predict(tables, truth)[0])
+    return Likelihood(data, tables, constraints)

@@ -1,6 +1,5 @@
 """Small likelihoods with random tables, for the methods of fixed forms."""
 
-from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -13,7 +12,8 @@ from partonfit.models.base import Parameters, stack
 from partonfit.models.linear import LinearModel
 from partonfit.models.settings import LinearSettings
 from partonfit.qcd.settings import TheorySettings
-from partonfit.statistics.likelihood import Constraint, Likelihood, predict
+from partonfit.statistics.combined_data import CombinedData
+from partonfit.statistics.likelihood import Constraint, Likelihood
 from partonfit.theory.fktable import FKTable, Kernel
 
 X = np.geomspace(1e-3, 0.7, 8)
@@ -28,18 +28,15 @@ def linear_model(components=4, **settings):
 def predictions(model, tables, thetas):
     """From the full tables, without any code of the methods."""
     members = stack([thetas]) if isinstance(thetas, dict) else np.atleast_2d(thetas)
-    return predict(tables, lambda x: model.tabulate(x)(Parameters(members)))
+    return toy_data.predict(tables, lambda x: model.tabulate(x)(Parameters(members)))
 
 
 def pseudodata(likelihood, truth, seed):
     """Replace the data by `truth` plus noise, and keep the covariance."""
     rng, values = np.random.default_rng(seed), truth.copy()
-    for block in likelihood.blocks:
+    for block in likelihood.data.blocks:
         values[block.points] += block.cholesky @ rng.standard_normal(len(block.points))
-    parts = np.split(values, np.cumsum([m.ndata for m in likelihood.measurements])[:-1])
-    pairs = zip(likelihood.measurements, parts, strict=True)
-    measurements = tuple(m.with_central(part) for m, part in pairs)
-    return replace(likelihood, measurements=measurements)
+    return likelihood.with_data(values)
 
 
 def likelihood_of(model, theta, curved=False):
@@ -67,7 +64,7 @@ def likelihood_of(model, theta, curved=False):
             Constraint("POS", FKTable((Kernel(X, FLAVOURS, weights),)), 1e4, True),
             Constraint("INTEG", FKTable((Kernel(X, FLAVOURS, weights[1:2]),)), 1.0, False),
         )
-    likelihood = Likelihood(measurements, tuple(tables), constraints)
+    likelihood = Likelihood(CombinedData(measurements), tuple(tables), constraints)
     return pseudodata(likelihood, np.concatenate(truths), 2)
 
 
@@ -77,11 +74,11 @@ def exact_posterior(model, likelihood):
     offset, *units = predictions(model, likelihood.tables, np.eye(size + 1)[:, 1:])
     design, inverse = (
         (units - offset).T,
-        np.linalg.inv(covariance(likelihood.measurements, likelihood.t0)),
+        np.linalg.inv(covariance(likelihood.data.measurements, likelihood.data.t0)),
     )
     spread = np.linalg.inv(design.T @ inverse @ design)
-    mean = spread @ design.T @ inverse @ (likelihood.central - offset)
-    residuals = likelihood.central - offset - design @ mean
+    mean = spread @ design.T @ inverse @ (likelihood.data.central - offset)
+    residuals = likelihood.data.central - offset - design @ mean
     occam = (
         np.linalg.slogdet(2 * np.pi * spread)[1] / 2 - np.log(np.ptp(model.ranges, axis=1)).sum()
     )

@@ -8,7 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from partonfit import load_card, load_run
-from partonfit.methods.postfit import Judge
+from partonfit.methods.postfit import Postfit
+from partonfit.methods.solver import replica_name
 from partonfit.runs.fitting import run_fit
 from partonfit.runs.written import Written
 
@@ -26,13 +27,19 @@ class Powers:
 
 def inject_veto(patch, numbers=(7, 17)):
     """Have the numbered replicas vetoed, however well they were trained."""
-    judge = Judge.__call__
+    postfit = Postfit.__call__
 
-    def strict(self, replicas, likelihood):
-        pairs = zip(replicas, judge(self, replicas, likelihood), strict=True)
-        return [replace(v, failure="injected") if r.job.number in numbers else v for r, v in pairs]
+    def strict(self, fit, replicas):
+        stored = (fit.store.get(replica_name(number)) for number in numbers)
+        marked = [arrays["data"] for arrays in stored if arrays]  # Pseudodata tell replicas apart.
+        return [
+            replace(status, failure="injected")
+            if any(np.array_equal(replica.data, data) for data in marked)
+            else status
+            for replica, status in zip(replicas, postfit(self, fit, replicas), strict=True)
+        ]
 
-    patch.setattr(Judge, "__call__", strict)
+    patch.setattr(Postfit, "__call__", strict)
 
 
 def stub_report(run):
