@@ -22,7 +22,7 @@ from partonfit.qcd.dis.observable import Observable, Points
 from partonfit.qcd.evolution import Evolution
 from partonfit.qcd.settings import TheorySettings
 from partonfit.qcd.xgrid import FIT_GRID, XGrid, lambert_grid
-from partonfit.theory import builtin
+from partonfit.theory.sources.builtin import dis as builtin
 from partonfit.theory.sources.builtin.catalogue import OPERANDS
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))

@@ -19,17 +19,18 @@ if hasattr(os, "sched_setaffinity"):
 import jax
 import numpy as np
 import ultranest
-from partonfit.inference import nested
-from partonfit.runs.methods import build_model
 from scipy import special, stats
 from ultranest import stepsampler
 
 from partonfit.cards import load_card
+from partonfit.methods.base import Fit
+from partonfit.methods.bayesian import nested
 from partonfit.methods.bayesian.slice_sampler import Cube
 from partonfit.methods.least_squares.minimiser import best_fit
 from partonfit.methods.least_squares.objective import curvature_at
 from partonfit.methods.least_squares.problem import LeastSquaresProblem
 from partonfit.methods.settings import NestedSettings
+from partonfit.runs.fitter import build_model
 from partonfit.runs.problem import load_problem
 from partonfit.support import accelerator
 
@@ -41,7 +42,7 @@ FIXED = {"uv_eta": 4.3, "sea_norm": 4.2, "g_delta": -0.05, "cp_eta": 1.0}
 def ours(squares, live):
     """Replacing a quarter of the points at once leaves 7/8 alive on average, so take 8/7."""
     settings = NestedSettings(runs=1, live=live * 8 // 7, steps=STEPS)
-    run = nested.joined(nested.sample(squares, settings, 1, {}))
+    run = nested.joined(nested.sample(squares, settings, Fit(squares.likelihood.data, 1)))
     result = nested.integrate(run)
     return result.log_z, result.error, run["mixing"][:, 0].sum()
 
@@ -68,7 +69,7 @@ def peer(squares, live):
 
 def referee(squares):
     """Return ln Z by importance sampling from a Student's t around the minimum."""
-    best, _ = best_fit(squares, 8, 1, {})
+    best, _ = best_fit(squares, 8, Fit(squares.likelihood.data, 1))
     log_l = jax.jit(jax.vmap(Cube.of(squares).__call__))
     mean = (best - squares.ranges[:, 0]) / squares.widths
     curvature = curvature_at(squares.objective, best, squares.central[0])
@@ -86,7 +87,8 @@ def referee(squares):
 def main(live="200", *overrides):
     card = {"extends": "dis-chebyshev", "model": {"fixed": list(FIXED), "values": FIXED}}
     problem = load_problem(load_card(card, overrides))
-    squares = LeastSquaresProblem.of(build_model(problem), problem.with_t0(problem.t0()))
+    likelihood = problem.with_covariance(problem.t0(), None)
+    squares = LeastSquaresProblem.of(build_model(problem.card, likelihood), likelihood)
     results = []
     for name, method in (("partonfit", ours), ("UltraNest", peer)):
         start = time.process_time()

@@ -20,13 +20,13 @@ from pathlib import Path
 
 import numpy as np
 from measure import measure
-from partonfit.runs.methods import build_model, solve
 from ruamel.yaml import YAML
 
 import partonfit
 from partonfit.data.measurement import UNCORRELATED, WITHIN_DATASET
+from partonfit.runs.fitter import Fitter, build_model
 from partonfit.runs.problem import load_problem
-from partonfit.statistics.likelihood import Likelihood
+from partonfit.statistics.combined_data import CombinedData
 from partonfit.theory.sources.folders.folder import find_theory
 
 URL_KEYS = ("fit", "hyperscan", "theory", "eko", "photon_qed", "lhapdf", "nnpdf_pdfs")
@@ -70,23 +70,18 @@ def n3fit_rates(runcard, batches, folder):
 
 def with_copies(likelihood, copies):
     """Repeat the hadronic datasets as independent measurements."""
-    measurements, tables, t0 = (
-        list(likelihood.measurements),
-        list(likelihood.tables),
-        [likelihood.t0],
-    )
-    hadronic = [i for i, table in enumerate(tables) if table.operands[0].hadronic]
-    part, _ = likelihood.subset(hadronic)
+    data, named = likelihood.data, likelihood.named_tables
+    measurements, tables, t0 = list(data.measurements), list(likelihood.tables), [data.t0]
+    part = likelihood.select([name for name in data.names if named[name].operands[0].hadronic])
     for copy in range(1, copies):
-        for m in part.measurements:
+        for m in part.data.measurements:
             own = np.isin(m.correlation, UNCORRELATED + WITHIN_DATASET)
             sources = np.where(own, m.correlation, np.char.add(m.correlation, f" {copy}"))
             measurements.append(replace(m, name=f"{m.name} {copy}", correlation=sources))
         tables += part.tables
-        t0.append(part.t0)
-    return Likelihood(
-        tuple(measurements), tuple(tables), likelihood.constraints, np.concatenate(t0)
-    )
+        t0.append(part.data.t0)
+    data = CombinedData(tuple(measurements), np.concatenate(t0))
+    return replace(likelihood, data=data, tables=tuple(tables))
 
 
 def main():
@@ -106,10 +101,11 @@ def main():
         print(f"partonfit fit: {seconds:.0f} s, {memory:.2f} GB, {json.dumps(summary)}", flush=True)
         for copies in options.copies:
             problem = load_problem(partonfit.load_card(options.runcard))
-            likelihood = with_copies(problem.with_t0(problem.t0()), copies)
-            result = solve(problem.card, build_model(problem), likelihood, {}).summary
+            likelihood = with_copies(problem.with_covariance(problem.t0(), None), copies)
+            fitter = Fitter(problem.card, build_model(problem.card, likelihood), likelihood)
+            (result,) = fitter.method.run([fitter.fit({})])
             ours[f"partonfit, {likelihood.ndata} points"] = (
-                result["replica_epochs"] / result["seconds"]
+                result.summary["replica_epochs"] / result.seconds
             )
         print("Starting n3fit", flush=True)
         rates = list(n3fit_rates(options.runcard, options.batches, scratch / "peer"))

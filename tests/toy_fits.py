@@ -5,6 +5,10 @@ import functools
 import numpy as np
 from toy_data import predict, toy
 
+from partonfit.data import SamplingSettings
+from partonfit.methods.base import Fit
+from partonfit.methods.descent.solver import DescentSolver
+from partonfit.methods.replicas import MonteCarlo
 from partonfit.pdfs.rough import rough_protons
 from partonfit.statistics.combined_data import CombinedData
 from partonfit.statistics.likelihood import Constraint, Likelihood
@@ -59,3 +63,10 @@ def likelihood():
     tables = tuple(tables.values())
     data = CombinedData(tuple(measurements), t0=predict(tables, truth)[0])
     return Likelihood(data, tables, constraints)
+
+
+def fit_replicas(model, likelihood, settings, store, seed=1, solver=DescentSolver):
+    """Run the Monte Carlo method, with NNPDF's noise."""
+    sampling = SamplingSettings()
+    method = MonteCarlo(solver(model, likelihood, settings.resolved(sampling), sampling))
+    return method.run([Fit(likelihood.data, seed, store)])[0]

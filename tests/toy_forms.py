@@ -8,6 +8,8 @@ import toy_pdfs
 from scipy import stats
 
 from partonfit.data import covariance
+from partonfit.methods.base import Fit
+from partonfit.methods.least_squares.method import FixedFormMethod
 from partonfit.models.base import Parameters, stack
 from partonfit.models.linear import LinearModel
 from partonfit.models.settings import LinearSettings
@@ -66,6 +68,12 @@ def likelihood_of(model, theta, curved=False):
         )
     likelihood = Likelihood(CombinedData(measurements), tuple(tables), constraints)
     return pseudodata(likelihood, np.concatenate(truths), 2)
+
+
+def explore(method, problem, settings, store=None):
+    """Run `fit_hessian`, `fit_nested` or `fit_analytic` with the seed 1, and return its result."""
+    fit = Fit(problem.likelihood.data, 1, store or {})
+    return FixedFormMethod(method, problem.model, problem.likelihood, settings).run([fit])[0]
 
 
 def exact_posterior(model, likelihood):

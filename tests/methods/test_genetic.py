@@ -3,11 +3,10 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy import stats
+from toy_fits import fit_replicas
 from toy_forms import likelihood_of
 
-from partonfit.data import SamplingSettings
 from partonfit.methods.descent.genetic import fittest, mutants
-from partonfit.methods.replicas import fit_replicas
 from partonfit.methods.settings import Genetic, ReplicaSettings
 from partonfit.models.five_networks import FiveNetworks
 from partonfit.models.settings import FiveNetworkSettings
@@ -51,9 +50,7 @@ def test_genetic_replicas_fit_and_stop_by_cross_validation():
         n=3, optimizer={"name": "genetic"}, epochs=20_000, patience=0.01, split="points",
         fraction=0.5, threshold_chi2=10, vetoes={"integrability": None},
     )  # fmt: skip
-    first, again = (
-        fit_replicas(MODEL, likelihood, settings, SamplingSettings(), 1, {}).arrays for _ in "12"
-    )
+    first, again = (fit_replicas(MODEL, likelihood, settings, {}).arrays for _ in "12")
     np.testing.assert_equal(first, again)
     assert np.median(first["replica_chi2"][:, 2]) < 3
     assert (first["replica_epochs"] == first["replica_best_epoch"] + 201).all()

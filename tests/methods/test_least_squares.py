@@ -5,14 +5,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy import optimize, stats
-from toy_forms import likelihood_of, predictions, pseudodata
+from toy_fits import fit_replicas
+from toy_forms import explore, likelihood_of, predictions, pseudodata
 
-from partonfit.data import Sampler, SamplingSettings, covariance
+from partonfit.data import Sampler, covariance
 from partonfit.errors import PartonfitWarning
 from partonfit.methods.least_squares.hessian import fit_hessian
 from partonfit.methods.least_squares.objective import slopes_at
 from partonfit.methods.least_squares.problem import LANES, LeastSquaresProblem
-from partonfit.methods.least_squares.solver import fit_fixed_replicas
+from partonfit.methods.least_squares.solver import LeastSquaresSolver
 from partonfit.methods.settings import HessianSettings, ReplicaSettings
 from partonfit.models.chebyshev import ChebyshevModel
 from partonfit.models.settings import ChebyshevSettings
@@ -28,15 +29,15 @@ def squares():
 
 @pytest.fixture(scope="module")
 def hessian(squares):
-    return fit_hessian(squares, HessianSettings(tolerance=2), 1, {})
+    return explore(fit_hessian, squares, HessianSettings(tolerance=2))
 
 
 def residuals(squares, theta, data=None):
     """The definition, with a dense covariance and the full tables."""
     likelihood = squares.likelihood
-    theory = predictions(squares.model, likelihood.all_tables, theta)[0]
-    root = np.linalg.cholesky(covariance(likelihood.measurements))
-    pulls = np.linalg.solve(root, theory[:-4] - (likelihood.central if data is None else data))
+    theory = predictions(squares.model, likelihood.named_tables.values(), theta)[0]
+    root = np.linalg.cholesky(covariance(likelihood.data.measurements))
+    pulls = np.linalg.solve(root, theory[:-4] - (likelihood.data.central if data is None else data))
     return np.concatenate([pulls, 100 * np.minimum(theory[-4:-1], 0), theory[-1:]])
 
 
@@ -49,7 +50,7 @@ def test_the_reduced_loss_is_exact(squares):
     reduced = np.add(*squares.losses(squares.values(thetas)))
     assert reduced == pytest.approx([loss(squares, theta) for theta in thetas], rel=1e-9)
     expected = predictions(squares.model, squares.likelihood.tables, thetas)
-    assert squares.predictions(thetas) == pytest.approx(expected, rel=1e-12)
+    assert squares.predictions(squares.values(thetas)) == pytest.approx(expected, rel=1e-12)
 
 
 def test_the_slopes_are_those_of_finite_differences(squares):
@@ -77,10 +78,10 @@ def test_members_lie_in_pairs_at_the_tolerance(squares, hessian):
 
 
 def test_the_dynamic_tolerance_stops_at_the_first_dataset(squares):
-    outcome = fit_hessian(squares, HessianSettings(tolerance="dynamic"), 1, {})
+    outcome = explore(fit_hessian, squares, HessianSettings(tolerance="dynamic"))
     likelihood, thetas = squares.likelihood, outcome.arrays["parameters"]
-    chi2 = likelihood.chi2_by_dataset(predictions(squares.model, likelihood.tables, thetas)).T
-    sizes = [m.ndata for m in likelihood.measurements]
+    chi2 = likelihood.data.chi2_by_dataset(predictions(squares.model, likelihood.tables, thetas)).T
+    sizes = [m.ndata for m in likelihood.data.measurements]
     allowed = chi2[0] * (stats.chi2.ppf(0.68, sizes) / stats.chi2.ppf(0.5, sizes) - 1)
     used = (chi2[1:] - chi2[0]) / np.maximum(allowed, 1)
     penalties = np.array([(residuals(squares, theta)[-4:] ** 2).sum() for theta in thetas])
@@ -98,7 +99,7 @@ def test_a_flat_direction_is_named():
     model = ChebyshevModel(settings, True)
     squares = LeastSquaresProblem.of(model, likelihood_of(model, model.start))
     with pytest.warns(PartonfitWarning, match=r"eigenvector 1 \(\+1.00 gm_eta\) is flat"):
-        outcome = fit_hessian(squares, HessianSettings(starts=1), 1, {})
+        outcome = explore(fit_hessian, squares, HessianSettings(starts=1))
     assert outcome.arrays["flat"].tolist() == [True, False]
     assert outcome.arrays["limits"][0].tolist() == ["range of gm_eta"] * 2
 
@@ -106,25 +107,28 @@ def test_a_flat_direction_is_named():
 def test_a_point_that_is_no_minimum_is_reported_as_negative(squares):
     far = {"theta": squares.start[None] * [2, 0.3, 1, 5, 4], "loss": np.ones(1), "iterations": [1]}
     with pytest.warns(PartonfitWarning, match="is negative"):
-        fit_hessian(squares, HessianSettings(), 1, {"minima": far})
+        explore(fit_hessian, squares, HessianSettings(), {"minima": far})
 
 
 def test_a_minimum_at_an_edge_is_reported(squares):
-    narrow = replace(squares, ranges=np.vstack([[1, 3.4], squares.ranges[1:]]))
+    model = ChebyshevModel(ChebyshevSettings(free=FREE, priors={"uv_eta": (1, 3.4)}), True)
+    narrow = replace(squares, model=model)
     with pytest.warns(PartonfitWarning, match="end of the range of uv_eta"):
-        outcome = fit_hessian(narrow, HessianSettings(), 1, {})
+        outcome = explore(fit_hessian, narrow, HessianSettings())
     assert outcome.arrays["parameters"][:, 0] == pytest.approx([3.4] * 9)
 
 
 def test_a_replica_is_the_minimum_of_its_own_data_whatever_its_company(squares):
     store = {}
     few, many, extended = (
-        fit_fixed_replicas(squares, ReplicaSettings(n=n), SamplingSettings(), 7, kept)
+        fit_replicas(
+            squares.model, squares.likelihood, ReplicaSettings(n=n), kept, 7, LeastSquaresSolver
+        )
         for n, kept in ((3, store), (12, {}), (12, store))
     )
     assert few.arrays["parameters"][1:] == pytest.approx(many.arrays["parameters"][1:4], rel=1e-9)
     assert extended.arrays["parameters"] == pytest.approx(many.arrays["parameters"], rel=1e-9)
-    data = Sampler(squares.likelihood.measurements).draw(7, 3)
+    data = Sampler(squares.likelihood.data.measurements).draw(7, 3)
     peer = optimize.least_squares(lambda theta: residuals(squares, theta, data), squares.start)
     assert few.arrays["parameters"][3] == pytest.approx(peer.x, rel=1e-4)
     xf = many.xf_at(np.array([0.1]))
@@ -134,6 +138,6 @@ def test_a_replica_is_the_minimum_of_its_own_data_whatever_its_company(squares):
 def test_other_data_need_no_new_compilation(squares, hessian):
     truth = predictions(squares.model, squares.likelihood.tables, 1.1 * squares.start)[0]
     other, compiled = pseudodata(squares.likelihood, truth, 5), slopes_at._cache_size()
-    outcome = fit_hessian(squares.with_data(other), HessianSettings(), 1, {})
+    outcome = explore(fit_hessian, squares.with_data(other.data), HessianSettings())
     assert slopes_at._cache_size() == compiled
     assert abs(outcome.summary["minimum_chi2"] - hessian.summary["minimum_chi2"]) > 1

@@ -7,15 +7,16 @@ import numpy as np
 import pytest
 from blackjax.ns import base, utils
 from scipy import special
-from toy_forms import assert_gaussian, exact_posterior, likelihood_of, linear_model
+from toy_fits import fit_replicas
+from toy_forms import assert_gaussian, exact_posterior, explore, likelihood_of, linear_model
 
-from partonfit.data import SamplingSettings
 from partonfit.errors import PartonfitError, PartonfitWarning
+from partonfit.methods.base import Fit
 from partonfit.methods.bayesian.analytic import fit_analytic
 from partonfit.methods.bayesian.nested import fit_nested, integrate, sample
 from partonfit.methods.least_squares.hessian import fit_hessian
 from partonfit.methods.least_squares.problem import LeastSquaresProblem
-from partonfit.methods.least_squares.solver import fit_fixed_replicas
+from partonfit.methods.least_squares.solver import LeastSquaresSolver
 from partonfit.methods.settings import (
     AnalyticSettings,
     HessianSettings,
@@ -40,7 +41,7 @@ def exact(squares):
 
 
 def test_the_analytic_posterior(squares, exact):
-    outcome = fit_analytic(squares, AnalyticSettings(), 1)
+    outcome = explore(fit_analytic, squares, AnalyticSettings())
     assert outcome.arrays["best_parameters"] == pytest.approx(exact.mean)
     assert outcome.arrays["covariance"] == pytest.approx(exact.covariance)
     assert outcome.summary["log_evidence"] == pytest.approx(exact.log_z)
@@ -49,19 +50,19 @@ def test_the_analytic_posterior(squares, exact):
 
 
 def test_the_hessian_gives_the_same_covariance(squares, exact):
-    outcome = fit_hessian(squares, HessianSettings(), 1, {})
+    outcome = explore(fit_hessian, squares, HessianSettings())
     assert outcome.arrays["best_parameters"] == pytest.approx(exact.mean, abs=1e-4)
     assert outcome.rule.covariance(outcome.arrays["parameters"]) == pytest.approx(exact.covariance)
 
 
 def test_replicas_give_the_same_distribution(squares, exact):
     settings = ReplicaSettings(n=300, vetoes=Vetoes(sigma=None))
-    outcome = fit_fixed_replicas(squares, settings, SamplingSettings(), 1, {})
+    outcome = fit_replicas(squares.model, squares.likelihood, settings, {}, 1, LeastSquaresSolver)
     assert_gaussian(outcome.arrays["parameters"][1:], exact)
 
 
 def test_nested_sampling_gives_the_same_distribution_and_evidence(squares, exact):
-    outcome = fit_nested(squares, NESTED, 1, {})
+    outcome = explore(fit_nested, squares, NESTED)
     summary = outcome.summary
     assert_gaussian(outcome.arrays["posterior_samples"][:800], exact)
     assert abs(summary["log_evidence"] - exact.log_z) < 3 * summary["log_evidence_error"] < 0.9
@@ -72,7 +73,10 @@ def test_nested_sampling_gives_the_same_distribution_and_evidence(squares, exact
 @pytest.mark.slow
 def test_the_evidences_error_is_its_scatter_over_seeds(squares, exact):
     runs = [
-        integrate(run) for run in sample(squares, NestedSettings(steps=3, live=256, runs=30), 3, {})
+        integrate(run)
+        for run in sample(
+            squares, NestedSettings(steps=3, live=256, runs=30), Fit(squares.likelihood.data, 3)
+        )
     ]
     pulls = [(run.log_z - exact.log_z) / run.error for run in runs]
     assert abs(np.mean(pulls)) < 3 / np.sqrt(30)
@@ -81,7 +85,7 @@ def test_the_evidences_error_is_its_scatter_over_seeds(squares, exact):
 
 @pytest.mark.slow
 def test_the_weights_are_blackjaxs(squares):
-    run = sample(squares, NESTED, 1, {})[0]
+    run = sample(squares, NESTED, Fit(squares.likelihood.data, 1))[0]
     dead = base.StateWithLogLikelihood(run["u"], run["log_l"], run["log_l"], run["birth"])
     peer = utils.log_weights(jax.random.key(0), base.NSInfo(dead, None))
     ours, theirs = integrate(run), special.logsumexp(peer, axis=0)
@@ -97,31 +101,34 @@ def test_a_killed_run_resumes_with_the_same_result(squares):
             super().__setitem__(name, arrays)
 
     with pytest.raises(KeyboardInterrupt):
-        sample(squares, NESTED, 1, store := Fragile())
+        sample(squares, NESTED, Fit(squares.likelihood.data, 1, store := Fragile()))
     assert store
     resumed, whole, other = (
-        sample(squares, NESTED, seed, kept) for seed, kept in ((1, dict(store)), (1, {}), (2, {}))
+        sample(squares, NESTED, Fit(squares.likelihood.data, seed, kept))
+        for seed, kept in ((1, dict(store)), (1, {}), (2, {}))
     )
     np.testing.assert_equal(resumed, whole)
     assert not np.array_equal(other[0]["u"][0], whole[0]["u"][0])
 
 
 def test_a_prior_that_cuts_the_posterior_in_half_is_reported_and_counted(squares, exact):
-    ranges = np.vstack([[exact.mean[0], exact.mean[0] + 100], squares.ranges[1:]])
-    cut = replace(squares, ranges=ranges, start=ranges.mean(axis=1))
+    cut, far = (
+        replace(squares, model=linear_model(priors={"w1": (low, low + 100)}))
+        for low in (exact.mean[0], exact.mean[0] + 30)
+    )
     for fit in (
-        lambda: fit_analytic(cut, AnalyticSettings(), 1),
-        lambda: fit_nested(cut, NESTED, 1, {}),
+        lambda: explore(fit_analytic, cut, AnalyticSettings()),
+        lambda: explore(fit_nested, cut, NESTED),
     ):
         with pytest.warns(PartonfitWarning, match="edge of the prior of w1,"):
             summary = fit().summary
         miss = summary["log_evidence"] - exact.log_z - np.log(0.5)
         assert abs(miss) < 3 * summary["log_evidence_error"]
     with pytest.raises(PartonfitError, match="least of w1"):
-        fit_analytic(replace(cut, ranges=ranges + np.eye(4)[:, :1] * 30), AnalyticSettings(), 1)
+        explore(fit_analytic, far, AnalyticSettings())
 
 
 def test_the_evidence_picks_the_true_number_of_parameters(squares):
     fits = [LeastSquaresProblem.of(linear_model(n), squares.likelihood) for n in (3, 4, 5)]
-    evidences = [fit_analytic(s, AnalyticSettings(), 1).summary["log_evidence"] for s in fits]
+    evidences = [explore(fit_analytic, s, AnalyticSettings()).summary["log_evidence"] for s in fits]
     assert np.argmax(evidences) == 1

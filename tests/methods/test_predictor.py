@@ -1,10 +1,11 @@
 import jax
 import numpy as np
 import pytest
-from partonfit.inference import sensitivity
+from toy_data import predict
 from toy_fits import X, hadronic, likelihood, linear
 
 from partonfit.data import SamplingSettings, covariance
+from partonfit.methods.descent import sensitivity
 from partonfit.methods.descent.expansion import Expander
 from partonfit.methods.descent.quadratic_chi2 import Layout, Reducer
 from partonfit.methods.descent.splits import split_for
@@ -12,11 +13,14 @@ from partonfit.methods.settings import ReplicaSettings
 from partonfit.models.neural import NeuralModel
 from partonfit.models.settings import NeuralSettings
 from partonfit.pdfs.rough import rough_protons
-from partonfit.statistics.likelihood import predict
 from partonfit.statistics.predictor import MAX_NODES, Coordinates, Predictor
 from partonfit.theory.fktable import FKTable, Kernel
 
 SPAN = NeuralModel(NeuralSettings()).span
+
+
+def covering(tables):
+    return Coordinates.covering(np.concatenate([k.x for t in tables for k in t.operands]), SPAN)
 
 
 def direct(tables, coordinates, f):
@@ -32,7 +36,7 @@ def test_predictions_and_jacobians_match_the_plain_tables():
         FKTable((hadronic(rng, 4), hadronic(rng, 1, 6)), "RATIO"),
         FKTable((linear(rng, 2), hadronic(rng, 2)), "SUBTRACT_ABS"),
     ]
-    coordinates = Coordinates.covering(tables, SPAN)
+    coordinates = covering(tables)
     predictor = Predictor.of(tables, coordinates)
     f, step = sensitivity.probes(coordinates, 1)[0], 1e-6 * rng.normal(size=coordinates.size)
 
@@ -54,7 +58,7 @@ def test_many_different_grids_are_interpolated_from_one():
     rng = np.random.default_rng(1)
     kernels = [linear(rng, 2) for _ in range(15)]
     tables = [FKTable((Kernel(X * rng.uniform(0.8, 1.2), k.flavours, k.weights),)) for k in kernels]
-    coordinates = Coordinates.covering(tables, SPAN)
+    coordinates = covering(tables)
     assert len(coordinates.x) == MAX_NODES
     values = Predictor.of(tables, coordinates)(sensitivity.probes(coordinates, 1)[0])
     np.testing.assert_allclose(values, predict(tables, lambda x: rough_protons(x, 1))[0], rtol=1e-6)
@@ -63,7 +67,7 @@ def test_many_different_grids_are_interpolated_from_one():
 def textbook(kind, mask, residuals):
     """Both sides' χ², from the whole covariance and with no blocks."""
     problem = likelihood()
-    matrix = covariance(problem.measurements, problem.t0)
+    matrix = covariance(problem.data.measurements, problem.data.t0)
     if kind == "mirror":
         return [r @ np.linalg.solve(matrix, r) for r in residuals]
     residuals = residuals[0]
@@ -74,11 +78,11 @@ def textbook(kind, mask, residuals):
     errors = np.sqrt(np.diag(matrix))
     values, vectors = np.linalg.eigh(matrix / np.outer(errors, errors))
     owner = [
-        next(b.points[0] for b in problem.blocks if abs(v[b.points]).max() > 1e-3)
+        next(b.points[0] for b in problem.data.blocks if abs(v[b.points]).max() > 1e-3)
         for v in vectors.T
     ]
     terms = np.empty(len(mask))
-    places = np.concatenate([b.points for b in problem.blocks])
+    places = np.concatenate([b.points for b in problem.data.blocks])
     terms[places] = ((vectors.T @ (residuals / errors)) ** 2 / values)[
         np.argsort(owner, kind="stable")
     ]
@@ -90,17 +94,15 @@ def textbook(kind, mask, residuals):
 )
 def test_an_expansion_is_exact_at_its_anchor_and_good_to_second_order(kind, apart):
     problem = likelihood()
-    coordinates = Coordinates.covering(problem.all_tables, SPAN)
+    coordinates = Coordinates.covering(problem.nodes, SPAN)
     layout = Layout(problem, coordinates, apart)
-    split = split_for(
-        ReplicaSettings(split=kind).resolved(SamplingSettings()),
-        problem.measurements,
-        problem.blocks,
-    )
+    split = split_for(ReplicaSettings(split=kind).resolved(SamplingSettings()), problem.data)
     expander = Expander.of(problem, layout, coordinates, np.float64, 48)
     mask = split.mask(1, 1)
-    data = split.pseudodata(problem, SamplingSettings())(1, 1)
-    held = expander.hold(Reducer(layout, split)(data, mask))
+    data = split.targets(
+        split.sampler(problem.data, SamplingSettings()).draw(1, 1), problem.data.central
+    )
+    held = expander.masked(Reducer(layout, split)(data, mask))
     f, other = sensitivity.probes(coordinates, 3)[1:]
     local = jax.jit(Expander.expand)(expander, f, held)
 

@@ -7,23 +7,23 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax.flatten_util import ravel_pytree
-from partonfit.inference import descent
-from toy_data import toy
-from toy_fits import likelihood
+from toy_data import predict, toy
+from toy_fits import fit_replicas, likelihood
 
-from partonfit.data import Sampler, SamplingSettings, blocks, covariance
+from partonfit.data import Sampler, blocks, covariance
 from partonfit.errors import PartonfitError
+from partonfit.methods.base import Fit
+from partonfit.methods.descent import rounds
 from partonfit.methods.descent.optimizers import OPTIMIZERS
-from partonfit.methods.descent.splits import PointSplit
+from partonfit.methods.descent.splits import PointSplit, split_for
 from partonfit.methods.descent.stopping import Best, Schedule, growth
-from partonfit.methods.descent.trainer import Trainer
+from partonfit.methods.descent.trainer import Job, Trainer
 from partonfit.methods.postfit import ReplicaStatus, vetoes
-from partonfit.methods.replicas import ReplicaFit, Workshop, complete, fit_replicas, replica_name
 from partonfit.methods.settings import Multiplier, ReplicaSettings, Vetoes
+from partonfit.methods.solver import Replica, Task, replica_name
 from partonfit.models.base import stack
 from partonfit.models.neural import NeuralModel
 from partonfit.models.settings import Exponents, NeuralSettings
-from partonfit.statistics.likelihood import nodes_of, predict
 from partonfit.theory.fktable import OPERATIONS
 
 MODEL = NeuralModel(NeuralSettings(hidden=(8, 6), sum_rules="NONE"))  # The toy truth has none.
@@ -31,17 +31,19 @@ SETTINGS = ReplicaSettings(
     n=4, epochs=3000, patience=0.3, split="points", fraction=0.75, threshold_chi2=20
 )
 PROBLEM = likelihood()
-SAMPLER = Sampler(PROBLEM.measurements, t0=PROBLEM.t0)
+DATA = PROBLEM.data
+FIT, SAMPLER = Fit(DATA, 1), Sampler(DATA.measurements, t0=DATA.t0)
 
 
 def train(trainer, jobs):
-    done = []
-    trainer.train(jobs, done.append)
-    return {replica.job.number: replica for replica in done}
+    done = {}
+    trainer.train(jobs, lambda task, replica: done.update({task.number: replica}))
+    return done
 
 
-def jobs(trainer, numbers):
-    return [trainer.job(1, k, SAMPLER.draw(1, k)) for k in numbers]
+def jobs(numbers, settings=SETTINGS):
+    split, draws = split_for(settings, DATA), {k: SAMPLER.draw(1, k) for k in numbers}
+    return [Job(Task(FIT, k), np.stack([d, d]), split, split.mask(1, k)) for k, d in draws.items()]
 
 
 def flat(replica):
@@ -55,13 +57,13 @@ def trainer():
 
 @pytest.fixture(scope="module")
 def together(trainer):
-    return train(trainer, jobs(trainer, range(1, 21)))
+    return train(trainer, jobs(range(1, 21)))
 
 
-def plain_training(model, job, settings):
+def plain_training(model, job, start, settings):
     """Return the best weights and epoch: dense tables, an inverted covariance, Keras's Nadam."""
-    x = np.unique(nodes_of(PROBLEM.all_tables))
-    matrix = covariance(PROBLEM.measurements, PROBLEM.t0)
+    x = PROBLEM.x
+    matrix = covariance(DATA.measurements, DATA.t0)
     inverses = [(s, np.linalg.inv(matrix[s][:, s])) for s in (job.mask, ~job.mask)]
 
     def theory(table, xf):
@@ -73,7 +75,7 @@ def plain_training(model, job, settings):
         return OPERATIONS[table.operation](*operands)
 
     def loss(trained, periods):
-        xf = model.span @ model.on_nodes(x, jnp.asarray(job.start.fixed))(trained, None)
+        xf = model.span @ model.on_nodes(x, jnp.asarray(start.fixed))(trained, None)
         r = jnp.concatenate([theory(table, xf) for table in PROBLEM.tables]) - job.data[0]
         total, validation = (r[side] @ inverse @ r[side] for side, inverse in inverses)
         terms = []
@@ -87,7 +89,7 @@ def plain_training(model, job, settings):
         return total + model.penalty(trained), (validation, jnp.array(terms))
 
     slope = jax.jit(jax.grad(loss, has_aux=True))
-    theta, unravel = ravel_pytree(job.start.trained)
+    theta, unravel = ravel_pytree(start.trained)
     m, v, product, best = 0, 0, 1, (np.inf, 0, None)
     for t in range(1, settings.epochs + 1):
         leaves = map(np.ravel, jax.tree.leaves(slope(unravel(theta), (t - 1) // 100)[0]))
@@ -102,17 +104,19 @@ def plain_training(model, job, settings):
     return best[2], best[1]
 
 
-def test_exact_training_is_nnpdfs_algorithm_whatever_shares_the_batch():
+def test_exact_training_is_nnpdfs_algorithm_whatever_shares_the_batch(monkeypatch):
     model = NeuralModel(NeuralSettings(hidden=(8, 6), l2=0.01))
     # After about 150 epochs, descent magnifies the last bit by many orders of magnitude.
     changes = {"epochs": 150, "patience": 1, "threshold_chi2": 1e9}
     settings = SETTINGS.model_copy(update=changes | {"exact": True, "double_precision": True})
     trainer = Trainer(model, PROBLEM, settings)
-    first, second = jobs(trainer, [1, 2])
-    for bias, value in zip(first.start.trained["biases"], (0, 0, 3), strict=True):
+    first, second = jobs([1, 2])
+    starts = {job.task: trainer.start(job.task) for job in (first, second)}
+    for bias, value in zip(starts[first.task].trained["biases"], (0, 0, 3), strict=True):
         bias += value  # A positive start, so that some epoch is acceptable.
+    monkeypatch.setattr(trainer, "start", starts.get)
     alone = train(trainer, [first])[1]
-    theta, epoch = plain_training(model, first, settings)
+    theta, epoch = plain_training(model, first, starts[first.task], settings)
     assert alone.best_epoch == epoch > 100
     np.testing.assert_allclose(ravel_pytree(alone.parameters.trained)[0], theta, 0, 1e-10)
     beside = train(trainer, [replace(second, data=1000 * second.data), first])[1]
@@ -121,9 +125,9 @@ def test_exact_training_is_nnpdfs_algorithm_whatever_shares_the_batch():
 
 def test_a_replica_depends_on_its_number_alone(trainer, together):
     for numbers in ([3], [4, 3], [19, 20, 7]):
-        for k, replica in train(trainer, jobs(trainer, numbers)).items():
-            assert np.array_equal(replica.job.data, together[k].job.data)
-            assert np.array_equal(replica.job.mask, together[k].job.mask)
+        for k, replica in train(trainer, jobs(numbers)).items():
+            assert np.array_equal(replica.data, together[k].data)
+            assert np.array_equal(replica.mask, together[k].mask)
             assert np.array_equal(flat(replica), flat(together[k]))
     assert not np.allclose(together[1].parameters.fixed, together[2].parameters.fixed)
 
@@ -131,45 +135,48 @@ def test_a_replica_depends_on_its_number_alone(trainer, together):
 def test_the_fit_finds_the_truth_within_the_tolerance_of_its_expansion(together):
     accepted = [replica for replica in together.values() if replica.best_epoch]
     assert len(accepted) == 20
-    assert max(replica.worst_error for replica in accepted) <= descent.TOLERANCE < 2
+    assert max(replica.worst_error for replica in accepted) <= rounds.TOLERANCE < 2
     assert all(r.epochs == min(r.best_epoch + 901, 3000) for r in accepted)
     members = stack([replica.parameters for replica in accepted])
     mean = predict(PROBLEM.tables, lambda x: MODEL.tabulate(x)(members)).mean(axis=0)
-    assert (PROBLEM.whiten(mean - PROBLEM.t0) ** 2).mean() < 0.5
+    assert (DATA.whiten(mean - DATA.t0) ** 2).mean() < 0.5
 
 
 def test_a_nan_is_reported_and_replaced_and_spares_the_others(together, monkeypatch):
     draw = Sampler.draw
     monkeypatch.setattr(Sampler, "draw", lambda *a: draw(*a) * (np.nan if a[2] == 2 else 1))
-    fit = ReplicaFit(PROBLEM, SamplingSettings(), 1)
-    complete(Workshop(MODEL, PROBLEM, SETTINGS), [fit])
-    assert fit.reasons[1] == "diverged"
-    assert len(fit.members(4)) == 4
-    for member in fit.members(4):
-        assert np.array_equal(flat(member), flat(together[member.job.number]))
+    arrays = fit_replicas(MODEL, PROBLEM, SETTINGS, store := {}).arrays
+    assert arrays["replica_veto"][1] == "diverged"
+    numbers = np.flatnonzero(arrays["replica_member"]) + 1
+    assert len(numbers) == 4
+    for k in numbers:
+        member = Replica.from_arrays(store[replica_name(k)], together[k].parameters)
+        assert np.array_equal(flat(member), flat(together[k]))
 
 
 def test_a_hopeless_replica_that_crawls_is_given_up(trainer, together, monkeypatch):
     """Its χ² is too large for float32 to meet any fixed tolerance."""
-    advance, rounds = trainer._advance, []
-    monkeypatch.setattr(trainer, "_advance", lambda *batch: rounds.append(1) or advance(*batch))
-    noise = 1000 * (SAMPLER.draw(1, 1) - PROBLEM.central)
-    (replica,) = trainer.train_all([trainer.job(1, 1, PROBLEM.central + noise)])
+    ((lanes, advance),), calls = trainer._advance.items(), []
+    monkeypatch.setitem(trainer._advance, lanes, lambda *batch: calls.append(1) or advance(*batch))
+    noise = 1000 * (SAMPLER.draw(1, 1) - DATA.central)
+    (replica,) = trainer.train_all(
+        [replace(jobs([1])[0], data=np.stack([DATA.central + noise] * 2))]
+    )
     assert replica.best_epoch == 0 and replica.epochs < SETTINGS.epochs
-    assert len(rounds) <= 1001 + replica.epochs // 20
+    assert 0 < len(calls) <= 1001 + replica.epochs // 20
 
 
 def test_the_saved_arrays_reproduce_the_logged_chi2_and_resume_the_fit():
     store = {}
-    outcome = fit_replicas(MODEL, PROBLEM, SETTINGS, SamplingSettings(), 1, store)
+    outcome = fit_replicas(MODEL, PROBLEM, SETTINGS, store)
     number = outcome.arrays["replica_member"].tolist().index(1) + 1
     saved = store[replica_name(number)]
     r, mask = predict(PROBLEM.tables, outcome.xf_at)[1] - saved["data"], saved["mask"]
-    matrix = covariance(PROBLEM.measurements, PROBLEM.t0)[mask][:, mask]
+    matrix = covariance(DATA.measurements, DATA.t0)[mask][:, mask]
     chi2 = r[mask] @ np.linalg.solve(matrix, r[mask]) / mask.sum()
     assert outcome.arrays["replica_chi2"][number - 1, 0] == pytest.approx(chi2, rel=1e-9)
     del store[replica_name(3)]
-    again = fit_replicas(MODEL, PROBLEM, SETTINGS, SamplingSettings(), 1, store)
+    again = fit_replicas(MODEL, PROBLEM, SETTINGS, store)
     assert np.array_equal(again.arrays["replica_chi2"], outcome.arrays["replica_chi2"])
 
 
@@ -178,21 +185,21 @@ def test_a_fit_that_is_mostly_vetoed_ends_with_the_reason():
     with pytest.raises(
         PartonfitError, match=r"20 of 20 replicas were vetoed: validation χ²/N never"
     ):
-        fit_replicas(MODEL, PROBLEM, settings, SamplingSettings(), 1, {})
+        fit_replicas(MODEL, PROBLEM, settings, {})
 
 
 def test_dropout_and_trained_exponents_with_no_validation_side():
     exponents = {"g": Exponents(smallx=(0.99, 1.0), largex=(4.99, 5.0), trainable=True)}
     model = NeuralModel(NeuralSettings(hidden=(8,), dropout=0.01, exponents=exponents))
     changes = {"epochs": 800, "fraction": 1.0, "threshold_chi2": 1e3}
-    trainer = Trainer(model, PROBLEM, SETTINGS.model_copy(update=changes))
-    replica = train(trainer, jobs(trainer, [1]))[1]
+    trainer = Trainer(model, PROBLEM, settings := SETTINGS.model_copy(update=changes))
+    replica = train(trainer, jobs([1], settings))[1]
     assert replica.best_epoch > 0
     assert replica.curve[-1, 1] < replica.curve[0, 1] / 10
     alpha, beta = replica.parameters.trained["exponents"]
     assert np.float32(0.99) <= alpha <= 1
     assert np.float32(4.99) <= beta <= 5
-    assert alpha != replica.job.start.trained["exponents"][0]
+    assert alpha != trainer.start(Task(FIT, 1)).trained["exponents"][0]
 
 
 def test_the_best_epoch_is_kept_with_its_own_positivity():

@@ -85,7 +85,9 @@ def test_values_at_q0_keep_their_ids(tmp_path, ask_lhapdf):
 
 def test_each_member_evolves_with_its_own_coupling(start, tmp_path, ask_lhapdf):
     alphas = [0.118, 0.116, 0.121]
-    ensemble = export(start, THEORY, ErrorRule("symmhessian"), name="own", alphas=alphas)
+    ensemble = export(
+        start, THEORY, ErrorRule("symmhessian"), name="own", parameters={"alphas": alphas}
+    )
     folder = write_set(ensemble, tmp_path / "own")
     assert ask_lhapdf(folder, "[p.alphasQ(91.2) for p in pdfs]") == pytest.approx(alphas, abs=1e-5)
     assert load_set(folder).alphas_mz == pytest.approx(alphas)

@@ -23,7 +23,7 @@ from partonfit.pdfs.uncertainty import ErrorRule
 from partonfit.report.comparison import Compared, card_differences
 from partonfit.report.page import Table
 from partonfit.report.replica_views import replica_blocks
-from partonfit.statistics.likelihood import Likelihood
+from partonfit.statistics.combined_data import CombinedData
 
 NEW_DATA = {"data": ["HERA_CC_318GEV_EM-SIGMARED"], "positivity": [], "integrability": []}
 
@@ -182,7 +182,7 @@ def test_reweighting_uses_each_replicas_chi2(run, tmp_path):
     with pytest.warns(PartonfitWarning) as caught:
         result = partonfit.reweight(run.folder, card)
     assert re.search("count twice.*too few", " ".join(str(w.message) for w in caught))
-    data = Likelihood(load_data(card.data))
+    data = CombinedData(load_data(card.data))
     members = partonfit.predict(card, run.folder).members
     chi2 = replace(data, t0=members[0]).chi2(members[1:])
     np.testing.assert_allclose(np.log(result.weights / result.weights[0]), (chi2[0] - chi2) / 2)

@@ -16,10 +16,10 @@ from toy_studies import SMALL
 import partonfit
 from partonfit import PartonfitError, load_card
 from partonfit.cli import main
-from partonfit.runs import executors, replicas
+from partonfit.runs.checkpoints import Checkpoints
+from partonfit.runs.distributed import executors, replicas
 from partonfit.runs.distributed.executors import connect
 from partonfit.runs.distributed.parts import run_merge
-from partonfit.runs.folder import Checkpoints
 from partonfit.studies.closure import run_closure
 from partonfit.studies.hyperopt import run_scan
 from partonfit.support import machine
@@ -77,7 +77,7 @@ def test_a_fit_outlives_a_worker_with_the_same_members(
 
     monkeypatch.setattr(Checkpoints, "__setitem__", save_and_kill)
     monkeypatch.setattr(replicas, "_BATCH", (2, 2))
-    monkeypatch.delattr("partonfit.methods.replicas.ReplicaFit.keep")  # Nothing trains here.
+    monkeypatch.delattr("partonfit.methods.descent.trainer.Trainer.train")  # Nothing trains here.
     with connect(cluster.address) as executor:
         fit(network, tmp_path, executor=executor)
     assert killed[0].wait() == -9 and len(cluster.client.nthreads()) == 1
@@ -97,7 +97,7 @@ def test_a_users_model_reaches_workers_that_cannot_import_it(
     assert_same_members(tmp_path / "remote", fit(card, tmp_path / "local").folder)
 
 
-@pytest.mark.filterwarnings("ignore:αs (lies at an end|still moved)")
+@pytest.mark.filterwarnings("ignore:alphas (lies at an end|still moved)")
 def test_alphas_and_theory_errors_are_the_same_on_workers_and_in_parts(cluster, network, tmp_path):
     card = load_card(network, {"fit_alphas": True, "theory_errors": 3, "method.n": 4})
     local = fit(card, tmp_path / "local")

@@ -2,12 +2,10 @@
 
 import re
 import warnings
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
-from partonfit.runs.methods import build_model, solve_fixed
 from toy_forms import assert_gaussian, exact_posterior, predictions, pseudodata
 
 import partonfit
@@ -19,6 +17,7 @@ from partonfit.pdfs.n3fit import read_replicas
 from partonfit.pdfs.uncertainty import ErrorRule
 from partonfit.pdfs.writing import write_set
 from partonfit.qcd.settings import TheorySettings
+from partonfit.runs.fitter import Fitter, build_model
 from partonfit.runs.problem import load_problem
 
 MANUAL = (Path(__file__).parents[2] / "docs/models.md").read_text("utf-8")
@@ -38,7 +37,7 @@ SMALL = {
         ("dis", ["method.kind=hessian"], "763 network weights"),
         ("nnpdf10", ["method.kind=nested"], "185 network weights"),
         ("dis-chebyshev", ["method.kind=analytic"], "linear in their parameters"),
-        ("dis", ["model.kind=chebyshev", "method.fraction=0.5"], "least squares.*fraction=0.75"),
+        ("dis", ["model.kind=chebyshev", "method.fraction=0.5"], "least squares.*fraction=null"),
         ("dis", ["model.kind=chebyshev", "method.optimizer.name=genetic"], "least squares"),
         ("dis", ["method.genetic.mutants=10"], "not genetic.*mutants=80"),
         ("dis", ["model.kind=nnpdf10"], "vetoes.integrability"),
@@ -119,14 +118,17 @@ def linear(reference, tmp_path_factory):
     model = {"kind": "linear", "pdf": str(folder)}
     changes = {"remove": "NMC_NC_NOTFIXED_EM-F2", "positivity": [], "integrability": [], "t0": T0}
     problem = load_problem(load_card("dis", changes | {"model": model}))
-    likelihood = problem.with_t0(problem.t0())
+    likelihood = problem.with_covariance(problem.t0(), None)
 
     def squares(components):
         card = load_card(problem.card, {"model.components": components})
-        return LeastSquaresProblem.of(build_model(replace(problem, card=card)), likelihood)
+        return LeastSquaresProblem.of(build_model(card, likelihood), likelihood)
 
     def solve(squares, **method):
-        return solve_fixed(load_card(problem.card, {"method": method}), squares, {})
+        fitter = Fitter(
+            load_card(problem.card, {"method": method}), squares.model, squares.likelihood
+        )
+        return fitter.method.run([fitter.fit({})])[0]
 
     return squares, solve
 
@@ -159,7 +161,7 @@ def test_the_evidence_finds_the_five_components_behind_pseudodata(linear):
     likelihood = family[5].likelihood
     truth = predictions(family[5].model, likelihood.tables, [2.0, -2, 2, -2, 2])[0]
     fake = pseudodata(likelihood, truth, 1)
-    family = {n: member.with_data(fake) for n, member in family.items()}
+    family = {n: member.with_data(fake.data) for n, member in family.items()}
     exact = {n: solve(s, kind="analytic").summary["log_evidence"] for n, s in family.items()}
     sampled = {
         n: solve(family[n], kind="nested", live=256, steps=2).summary["log_evidence"]
@@ -192,7 +194,7 @@ def test_the_whole_chebyshev_form_fits_the_global_data(reference, tmp_path):
     changes = {"theory.path": theory, "model.kind": "chebyshev", "method.kind": "hessian"}
     with pytest.warns(PartonfitWarning) as caught:
         run = partonfit.fit(reference / "cards/global.yaml", tmp_path / "run", overrides=changes)
-    assert run.summary["parameters"] == 61
+    assert run.summary["free_parameters"] == 61
     assert run.summary["chi2_per_point"] <= 1.30
     assert any("leave directions free" in str(warning.message) for warning in caught)
 

@@ -31,7 +31,7 @@ def as_csv(name, path):
 
 def predictions(card):
     likelihood = load_problem(card, to_fit=False).likelihood
-    data, tables = likelihood.measurements, likelihood.tables
+    data, tables = likelihood.data.measurements, likelihood.tables
     pdf = load_set(SET, central_only=True)
     return data, [table.predict(lambda x: pdf.evolution_basis(x, 1.65))[0] for table in tables]
 
@@ -117,8 +117,8 @@ def test_each_table_is_a_process_of_its_own_unless_it_names_one(tmp_path):
     data = [{"dataset": name, "path": path, "grid": path} | keys for name, keys in entries.items()]
     measurements = load_data(load_card({"data": [*data, "CMS_TTBAR_7TEV_TOT_X-SEC"]}).data)
     # Only the renormalisation scale moves the predictions, by ±1.
-    shifts = np.outer([np.log2(xir) for _, xir in variations(9)], np.ones(4))
-    modes = scale_modes(shifts, measurements)
+    shifts = {(xif, xir): np.full(4, np.log2(xir)) for xif, xir in variations(9)}
+    modes = scale_modes(9, shifts, measurements)
     shared = modes @ modes.T != 0
     assert shared.tolist() == [[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 1, 1], [0, 0, 1, 1]]
 

@@ -183,7 +183,7 @@ def test_a_run_of_the_first_release_is_replaced_whole_and_no_more(tmp_path):
     shutil.unpack_archive(Path(__file__).parent / "stored/format-1.tar.xz", tmp_path)
     add(run := tmp_path / "run", MINE)
     with claim(run, OTHER_JOB, overwrite=True) as store:
-        store.settle()
+        store.commit()
     left = {path.relative_to(run).as_posix() for path in contents(run)}
     assert left == {*MINE, "card.yaml", "inputs.json", "written.json"}
 

@@ -40,7 +40,7 @@ def test_following_the_advice_gives_the_members_of_one_fit(parts, undisturbed, t
     _, *advice = shlex.split(re.search(r"partonfit fit .*", message)[0])
     assert command(*advice) == 0
     with pytest.MonkeyPatch.context() as patch:
-        patch.delattr("partonfit.methods.replicas.ReplicaFit.keep")  # A merge trains nothing.
+        patch.delattr("partonfit.methods.descent.trainer.Trainer.train")  # A merge trains nothing.
         assert command("merge", *parts, advice[-1], "-o", tmp_path) == 0
     assert_same_members(tmp_path, undisturbed.folder)
     assert partonfit.fit(tmp_path, tmp_path, n=26).summary["members"] == 26

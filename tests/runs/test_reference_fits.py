@@ -1,17 +1,14 @@
 """Whole fits at full size, against n3fit, LHAPDF and training on the exact tables."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
-from partonfit.runs.methods import build_model, solve
 
 import partonfit
 from partonfit.pdfs.n3fit import read_replicas
 from partonfit.qcd.flavours import PARTONS, TO_PARTONS
 from partonfit.qcd.xgrid import EXPORT_GRID
+from partonfit.runs.fitter import Fitter, build_model
 from partonfit.runs.problem import load_problem
-from partonfit.statistics.likelihood import predict
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:These n3fit keys")]
 
@@ -76,12 +73,13 @@ def test_the_global_fit_agrees_with_training_on_the_exact_tables(reference, tmp_
     assert run.summary["worst_training_chi2_error"] <= 2
 
     problem = load_problem(partonfit.load_card(card, {"method.exact": True, "method.n": 16}))
-    likelihood = replace(problem.likelihood, t0=run.arrays["t0"])
-    exact = solve(problem.card, build_model(problem), likelihood, {})
+    likelihood = problem.with_covariance(run.arrays["t0"], None)
+    fitter = Fitter(problem.card, build_model(problem.card, likelihood), likelihood)
+    (exact,) = fitter.method.run([fitter.fit({})])
     distance, ratio = compare(run.arrays["xf"][1:], exact.xf_at(EXPORT_GRID.nodes)[1:])
     ours, theirs = (
         member_chi2(run),
-        likelihood.chi2(predict(likelihood.tables, exact.xf_at)[1:]) / 2901,
+        likelihood.chi2(exact.xf_at(likelihood.x)[1:]) / 2901,
     )
     error = np.hypot(ours.std() / 10, theirs.std(ddof=1) / 4)
     print(f"mean χ²/N of the members: {ours.mean():.4f}, exact {theirs.mean():.4f} ± {error:.4f}")

@@ -18,7 +18,7 @@ from toy_studies import NETWORK, SMALL
 
 from partonfit import PartonfitError, dump_card, load_card, load_run, write_set
 from partonfit.cli import main
-from partonfit.methods.replicas import ReplicaFit
+from partonfit.methods.descent.trainer import Trainer
 from partonfit.runs import fitting, inputs, saving, written
 from partonfit.runs.checkpoints import Checkpoints
 from partonfit.runs.folder import claim
@@ -87,7 +87,7 @@ def test_a_signal_is_one_line_and_the_fit_resumes(number, card_file, undisturbed
         process.send_signal(number)
         lines = process.communicate()[1].splitlines()
     assert process.returncode == -number
-    assert [line for line in lines if not line.startswith(("warning: toy", "Training"))] == [
+    assert [line for line in lines if not line.startswith(("warning: toy", "Fitting"))] == [
         "Interrupted. The same command resumes a fit or a study."
     ]
     assert_same_members(fit(card_file, run).folder, undisturbed.folder)
@@ -138,14 +138,14 @@ def test_every_method_with_members_extends(method, network, tmp_path):
 def test_a_failed_export_or_report_trains_nothing_again(
     network, finished, undisturbed, monkeypatch
 ):
-    monkeypatch.delattr(ReplicaFit, "keep")
+    monkeypatch.delattr(Trainer, "train")
     shutil.rmtree(finished / "lhapdf")
     with monkeypatch.context() as patch, pytest.raises(OSError, match="broken"):
         patch.setattr(saving, "write_set", fail)
         fit(network, finished)
     with pytest.raises(OSError, match="broken"):
         fitting.run_fit(network, finished, fail, overwrite=True)
-    monkeypatch.delattr(fitting, "solve")
+    monkeypatch.delattr(fitting, "_fit")
     assert (fit(network, finished, overwrite=True).folder / "report.html").is_file()
     assert_same_members(finished, undisturbed.folder)
 
@@ -202,7 +202,7 @@ def test_overwrite_spares_the_old_run_until_the_new_one_is_fitted(network, finis
         patch.setattr(saving, "export", fail)
         fit(network, finished, {"seed": 2, "method.n": 3}, overwrite=True)
     assert contents(finished) == before
-    monkeypatch.delattr(ReplicaFit, "keep")
+    monkeypatch.delattr(Trainer, "train")
     fit(network, finished, {"seed": 2, "method.n": 3}, overwrite=True)
     assert load_run(finished).card.seed == 2 and saved(finished) == 3
     assert not list(finished.glob(".next-*"))
@@ -227,9 +227,9 @@ def test_a_replacement_cut_short_keeps_its_work_and_mixes_none(step, tmp_path, m
         for owner, name in ((Path, "unlink"), (written, "write_json"), *moves):
             patch.setattr(owner, name, failing(getattr(owner, name)))
         with pytest.raises(OSError, match="broken"):
-            store.settle()
+            store.commit()
     with claim(tmp_path, new, overwrite=True) as store:
-        store.settle()
+        store.commit()
     kept = Checkpoints(tmp_path / "checkpoints")
     assert kept.names() == ["a"] and kept.get("a")["value"] == "new"
 

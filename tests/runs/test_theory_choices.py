@@ -16,6 +16,7 @@ from partonfit.pdfs.export import export
 from partonfit.pdfs.uncertainty import ErrorRule
 from partonfit.qcd.settings import TheorySettings
 from partonfit.qcd.xgrid import EXPORT_GRID
+from partonfit.runs.fitter import build_model
 from partonfit.runs.inputs import frozen_likelihood, input_hashes
 from partonfit.runs.problem import load_problem
 from partonfit.theory.sources.builtin.writing import build_builtin
@@ -97,7 +98,7 @@ def test_chi2_adds_the_covariance_of_separately_varied_predictions(pdf):
     card = load_card(SMALL, {"theory_errors": 3})
     central = prediction(SMALL, pdf)
     up, down = (prediction(SMALL, pdf, xir=k, xif=k) - central for k in (2, 0.5))
-    data = load_problem(card).likelihood.measurements
+    data = load_problem(card).likelihood.data.measurements
     neutral = np.repeat([m.process == "DIS NC" for m in data], [m.ndata for m in data])
     same = (np.outer(up, up) + np.outer(down, down)) / 2
     theory = np.where(neutral[:, None] == neutral, same, np.outer(up + down, up + down) / 4)
@@ -111,11 +112,14 @@ def test_chi2_adds_the_covariance_of_separately_varied_predictions(pdf):
 
 def test_theory_errors_are_hashed_and_frozen(pdf):
     problems = [load_problem(load_card(SMALL, {"t0": pdf, "theory_errors": k})) for k in (None, 3)]
-    assert input_hashes(problems[0]) != input_hashes(problems[1])
+    model = build_model(problems[0].card, problems[0].likelihood)
+    assert input_hashes(problems[0], model) != input_hashes(problems[1], model)
     store = {}
-    first = frozen_likelihood(problems[1], store).theory_covariance
+    first = frozen_likelihood(problems[1], store).data.theory_covariance
     store["t0"]["theory_root"] *= 2
-    np.testing.assert_allclose(frozen_likelihood(problems[1], store).theory_covariance, 4 * first)
+    np.testing.assert_allclose(
+        frozen_likelihood(problems[1], store).data.theory_covariance, 4 * first
+    )
 
 
 @pytest.mark.slow
@@ -124,7 +128,9 @@ def test_without_a_set_the_shifts_come_from_the_quick_fits(reference):
         load_problem(load_card("dis", {"theory_errors": 3, "t0": t0}))
         for t0 in (None, "NNPDF40_nnlo_as_01180")
     )
-    errors = [np.diag(frozen_likelihood(p, {}).theory_covariance) ** 0.5 for p in (free, named)]
+    errors = [
+        np.diag(frozen_likelihood(p, {}).data.theory_covariance) ** 0.5 for p in (free, named)
+    ]
     assert np.median(errors[0] / errors[1]) == pytest.approx(1, abs=0.1)
 
 
@@ -140,10 +146,10 @@ def test_grids_are_varied_in_alphas_and_in_the_scales(reference):
         problem.theory.settings,
         ErrorRule("none"),
         name="two",
-        alphas=[0.118, 0.1243],
+        parameters={"alphas": np.array([0.118, 0.1243])},
     )
     direct = partonfit.predict_grid(path, evolved, order="NLO")
-    measurement = problem.likelihood.measurements[0]
+    measurement = problem.likelihood.data.measurements[0]
     expected = direct.members[:, measurement.index] * measurement.recipe.conversion
     assert abs(expected[1] / expected[0] - 1).max() > 0.02
     np.testing.assert_allclose(problem.predict(evolved), expected, rtol=1e-3)
@@ -210,7 +216,7 @@ def test_each_member_is_evolved_and_predicted_with_its_own_alphas(run):
     exact = prediction(SMALL, f"{run.folder}/{k}", alphas=alphas[k])
     for members in (run.predictions, partonfit.predict(run.folder, run.folder).members):
         np.testing.assert_allclose(members[k], exact, rtol=2e-4)
-    with pytest.warns(PartonfitWarning, match="have their own αs"):
+    with pytest.warns(PartonfitWarning, match="have their own alphas"):
         partonfit.predict(SMALL, run.folder)
-    with pytest.raises(PartonfitError, match="outside the range"):
+    with pytest.raises(PartonfitError, match="outside the card's range"):
         partonfit.predict(SMALL | {"fit_alphas": [0.1179, 0.1181]}, run.folder)

@@ -8,7 +8,7 @@ from toy_data import toy
 
 from partonfit.data import Sampler
 from partonfit.data.covariances import pivoted_root
-from partonfit.statistics.likelihood import Likelihood
+from partonfit.statistics.combined_data import CombinedData
 from partonfit.statistics.scale_variations import PRESCRIPTIONS, scale_modes, variations
 
 SIGNS = {2: "+", 1: "0", 0.5: "-"}
@@ -64,9 +64,9 @@ def test_each_dataset_keeps_its_own_variance_in_any_order(order):
     sizes = np.array(order) + 1.0
     matrix = scale_covariance(3, np.array([sizes, -sizes]), data)
     np.testing.assert_allclose(matrix, np.diag(sizes**2), atol=1e-15)
-    likelihood = Likelihood(tuple(data), theory_covariance=matrix)
+    combined = CombinedData(tuple(data), theory_root=np.linalg.cholesky(matrix))
     for _ in range(2):
-        np.testing.assert_allclose(likelihood.chi2_by_dataset(np.full(3, 11.0)), 1 / (1 + sizes**2))
+        np.testing.assert_allclose(combined.chi2_by_dataset(np.full(3, 11.0)), 1 / (1 + sizes**2))
 
 
 def test_pseudodata_have_the_covariance_whatever_the_order():

@@ -11,13 +11,13 @@ import partonfit
 from partonfit import PartonfitError, PartonfitWarning, dump_card, load_card
 from partonfit.cli import main
 from partonfit.data import Sampler, covariance
+from partonfit.methods.descent.solver import DescentSolver
 from partonfit.pdfs.uncertainty import ErrorRule
 from partonfit.report import closure as report
-from partonfit.statistics.likelihood import Likelihood
-from partonfit.studies import closure_fits
+from partonfit.statistics.combined_data import CombinedData
 from partonfit.studies.closure import run_closure
 from partonfit.studies.closure_analysis import scaled
-from partonfit.studies.pseudodata import draw, ideal, with_data
+from partonfit.studies.pseudodata import draw, ideal
 
 CHEBYSHEV = {"model": {"kind": "chebyshev"}}
 
@@ -51,10 +51,10 @@ def test_hessian_fits_may_differ_in_their_number_of_pairs():
 
 
 def test_level_0_data_are_the_truth_and_not_t0():
-    likelihood = Likelihood((toy("A", 15, 1, (1.5, "MULT", "CORR")),), t0=np.array([20.0]))
-    data = draw(ideal(likelihood, np.array([10.0]), {}), level=0, seed=1, fits=2)
+    measured = CombinedData((toy("A", 15, 1, (1.5, "MULT", "CORR")),), t0=np.array([20.0]))
+    data = draw(ideal(measured, np.array([10.0]), {}), level=0, seed=1, fits=2)
     assert data.tolist() == [[10], [10]]
-    fitted = with_data(likelihood, data[0])
+    fitted = measured.with_values(data[0])
     assert covariance(fitted.measurements, fitted.t0) == pytest.approx(1 + 2**2)
     assert fitted.chi2(np.array([15.0])) == pytest.approx(5)
 
@@ -65,8 +65,8 @@ def test_level_1_noise_has_the_full_unweighted_covariance_at_the_truth():
         toy("B", 7, 1, (1, "ADD", "LUMI")),
         toy("C", 7, 1),
     )
-    likelihood = Likelihood(data, theory_covariance=np.diag([0, 0.5, 0]))
-    source = ideal(likelihood, np.array([20.0, 10, 3]), {"C": 2})
+    measured = CombinedData(data, theory_root=np.sqrt([[0], [0.5], [0]]))
+    source = ideal(measured, np.array([20.0, 10, 3]), {"C": 2})
     drawn = draw(source, level=1, seed=3, fits=6000)
     np.testing.assert_allclose(drawn.mean(axis=0), [20, 10, 3], atol=0.1)
     np.testing.assert_allclose(np.cov(drawn.T), [[5, 2, 0], [2, 2.5, 0], [0, 0, 4]], atol=0.25)
@@ -125,7 +125,7 @@ def test_the_truth_has_its_own_theory(linear, tmp_path):
     other = run(linear, tmp_path / "b", level=0, fits=1, theory={"alphas": 0.13})
     moved = run(load_card(linear, {"theory.alphas": 0.13}), tmp_path / "c", level=0, fits=1)
     np.testing.assert_array_equal(other.data, moved.data)
-    assert (other.truth.alphas, other.theory.alphas) == (0.13, 0.118)
+    assert other.theory.alphas == 0.118
     assert other.summary["chi2_per_point"] > 10 * same.summary["chi2_per_point"]
 
 
@@ -149,7 +149,7 @@ def test_the_command_survives_a_kill_and_extends(linear, tmp_path, capsys):
 
 def test_networks_share_batches_without_changing_each_other(tmp_path, monkeypatch):
     together = run(NETWORK, tmp_path / "a", truth=CHEBYSHEV, fits=3)
-    monkeypatch.setattr(closure_fits, "_GROUP_REPLICAS", 1)
+    monkeypatch.setattr(DescentSolver, "batch", 1)
     apart = run(NETWORK, tmp_path / "b", truth=CHEBYSHEV, fits=3)
     for a, b in zip(together.fits, apart.fits, strict=True):
         np.testing.assert_array_equal(a["predictions"], b["predictions"])

@@ -9,7 +9,7 @@ from toy_data import toy
 
 from partonfit.cards.studies import HyperoptSettings
 from partonfit.data import covariance
-from partonfit.statistics.likelihood import Likelihood
+from partonfit.statistics.combined_data import CombinedData
 from partonfit.studies.folds import SCORES, automatic_folds, fold_scores
 from partonfit.studies.trials import judged
 
@@ -19,7 +19,7 @@ DATA = toy("A", np.linspace(1, 3, 12), 0.1, (0.2, "ADD", "CORR"))
 def test_scores_follow_their_definitions():
     predictions = DATA.central + np.random.default_rng(0).normal(0.3, 0.3, (7, 12))
     best, validation = np.array([4, 0, 2, 5, 1]), np.arange(7.0)
-    scores = fold_scores(Likelihood((DATA,)), predictions, best, validation, 1.5)
+    scores = fold_scores(CombinedData((DATA,)), predictions, best, validation, 1.5)
 
     own, kept = covariance([DATA]), predictions[best]
     wide, mean = own + np.cov(kept.T), kept.mean(axis=0)
@@ -45,7 +45,9 @@ def test_logp_prefers_bands_of_the_right_size():
     spread = rng.normal(size=(200, 12))
     mean = DATA.central + rng.choice([-1, 1], 12)
     losses = [
-        fold_scores(Likelihood((DATA,)), mean + width * spread, np.arange(200), np.ones(200), 1)[0]
+        fold_scores(CombinedData((DATA,)), mean + width * spread, np.arange(200), np.ones(200), 1)[
+            0
+        ]
         for width in (0.3, 1, 3)
     ]
     assert np.argmin(losses, axis=0)[:2].tolist() == [1, 2]  # chi2p alone rewards any width.

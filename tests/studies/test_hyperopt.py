@@ -12,7 +12,6 @@ from partonfit import PartonfitError, dump_card, load_card
 from partonfit.cli import main
 from partonfit.studies import hyperopt
 from partonfit.studies.folds import score_trial
-from partonfit.studies.pseudodata import with_data
 
 pytestmark = pytest.mark.filterwarnings("ignore:toy does not match")
 RUN_TIME_SPACE = dict.fromkeys(("layers", "width", "activation")) | {
@@ -89,9 +88,9 @@ def test_a_fold_never_sees_its_own_data(card, tmp_path, monkeypatch, split):
     both = {"datasets": [SLAC_P], "overfit": True}
     scan = run(card, tmp_path, trials=0, folds=[[SLAC_P], both])
     folds, *settings = pickle.loads(pickle.dumps(calls[0]))
-    values = folds.likelihood.central.copy()
-    values[: folds.likelihood.measurements[0].ndata] *= 1.5
-    spoilt = hyperopt.replace(folds, likelihood=with_data(folds.likelihood, values))
+    values = folds.likelihood.data.central.copy()
+    values[: folds.likelihood.data.measurements[0].ndata] *= 1.5
+    spoilt = hyperopt.replace(folds, likelihood=folds.likelihood.with_data(values))
     logp = score_trial(spoilt, *settings)["scores"][0, :, 0]
     assert logp[0] == pytest.approx(scan.trials[0].scores["logp"][0], rel=1e-6)
     assert abs(logp[1] - scan.trials[0].scores["logp"][1]) > 0.01

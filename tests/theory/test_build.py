@@ -17,18 +17,21 @@ from partonfit.pdfs.lhapdf import load_set
 from partonfit.qcd.settings import TheorySettings
 from partonfit.qcd.theorycard import from_nnpdf_card
 from partonfit.runs.datacheck import flag_off_scale
-from partonfit.theory import grids_tables
 from partonfit.theory.fktable import Kernel
 from partonfit.theory.sources.folders.build import build_folder, write_table
 from partonfit.theory.sources.folders.fkfiles import read_pineappl
 from partonfit.theory.sources.folders.folder import find_theory, theory_card
 from partonfit.theory.sources.grids.evolve import evolve_grid
 from partonfit.theory.sources.grids.grid import SUFFIX, read_grid
-from partonfit.theory.sources.grids.tables import grid_tables
+from partonfit.theory.sources.grids.tables import GridSource
 
 pytestmark = pytest.mark.filterwarnings("ignore:These n3fit keys")
 
 SETTINGS = TheorySettings(order="NLO", alphas=0.117, q0=2.0)
+
+
+def grid_tables(grids, settings, measurements):
+    return GridSource(grids, settings).tables(measurements)
 
 
 def dataset(name="A", size=2, **fields):
@@ -148,11 +151,11 @@ def cache(tmp_path, monkeypatch):
 
 
 def test_a_truncated_table_in_the_cache_heals(grids, cache):
-    first = predict(grid_tables(grids, SETTINGS, [dataset()])[0][0])
+    first = predict(grid_tables(grids, SETTINGS, [dataset()])[0])
     (entry,) = (cache / "grid-tables").iterdir()
     size = entry.stat().st_size
     entry.write_bytes(entry.read_bytes()[: size // 2])
-    np.testing.assert_array_equal(predict(grid_tables(grids, SETTINGS, [dataset()])[0][0]), first)
+    np.testing.assert_array_equal(predict(grid_tables(grids, SETTINGS, [dataset()])[0]), first)
     assert entry.stat().st_size == size
 
 
@@ -161,7 +164,7 @@ def test_a_cache_that_cannot_be_written_still_gives_the_table(grids, cache):
         (cache / name).touch()  # A file in the folder's place stops even the superuser.
     kernel = evolve_grid(read_grid(grids / f"A{SUFFIX}"), SETTINGS)
     np.testing.assert_allclose(
-        predict(grid_tables(grids, SETTINGS, [dataset()])[0][0]),
+        predict(grid_tables(grids, SETTINGS, [dataset()])[0]),
         kernel.contract(toy_pdf(kernel.x)[None])[0],
     )
 
@@ -171,7 +174,7 @@ def test_a_total_padded_with_empty_bins_divides_every_point(grids):
     ratio = toy("R", np.ones(2), 0.1, recipe=Recipe((("A",), ("TOTAL",)), "RATIO"))
     a, total = (evolve_grid(read_grid(grids / (n + SUFFIX)), SETTINGS) for n in ("A", "TOTAL"))
     a, total = (kernel.contract(toy_pdf(kernel.x)[None])[0] for kernel in (a, total))
-    np.testing.assert_allclose(predict(grid_tables(grids, SETTINGS, [ratio])[0][0]), a / total[0])
+    np.testing.assert_allclose(predict(grid_tables(grids, SETTINGS, [ratio])[0]), a / total[0])
     write_grid(grids / f"TOTAL{SUFFIX}", scales=(30, None, None, 30, None))
     with pytest.raises(PartonfitError, match="5 bins, but R has 2"):
         grid_tables(grids, SETTINGS, [ratio])
@@ -179,7 +182,7 @@ def test_a_total_padded_with_empty_bins_divides_every_point(grids):
 
 def test_an_empty_grid_predicts_zeros(grids):
     write_grid(grids / f"A{SUFFIX}", scales=(None, None))
-    assert predict(grid_tables(grids, SETTINGS, [dataset()])[0][0]).tolist() == [0, 0]
+    assert predict(grid_tables(grids, SETTINGS, [dataset()])[0]).tolist() == [0, 0]
 
 
 @pytest.mark.parametrize(
@@ -193,12 +196,12 @@ def test_a_parameter_that_a_grid_has_fixed_is_refused(grids, change):
 
 def test_usual_parameters_and_those_that_do_not_matter_pass(grids):
     newer = from_nnpdf_card(theory_card(41000000) | {"PTO": 1})
-    assert len(grid_tables(grids, newer, [dataset()])[0]) == 1
+    assert len(grid_tables(grids, newer, [dataset()])) == 1
     light, heavy = (
         predict(
             grid_tables(grids, SETTINGS.model_copy(update={"mt": mt}), [dataset(process="DY NC")])[
                 0
-            ][0]
+            ]
         )
         for mt in (165, 172.5)
     )
@@ -224,10 +227,10 @@ def test_a_cards_grids_are_built_once_for_each_content_and_theory(grids, cache, 
         built.append(grid.path.name)
         return evolve_grid(grid, settings)
 
-    monkeypatch.setattr(grids_tables, "evolve_grid", evolve)
+    monkeypatch.setattr("partonfit.theory.sources.grids.tables.evolve_grid", evolve)
 
     def first(*datasets, settings=SETTINGS):
-        return predict(grid_tables(grids, settings, datasets)[0][0])
+        return predict(grid_tables(grids, settings, datasets)[0])
 
     plain = first(dataset("A"))
     (grids.parent / "cfactor/CF_QCD_A.dat").rename(grids.parent / "cfactor/CF_EWK_A.dat")
@@ -274,7 +277,7 @@ def test_a_users_folder_is_not_taken_for_a_theory(grids, tmp_path, name):
 def test_real_grids_are_flagged_for_bin_order_masses_and_units(reference):
     (hera,) = load_data(["HERA_CC_318GEV_EM-SIGMARED"])
     fonll = TheorySettings(scheme="fonll")
-    (table,), _ = grid_tables(reference / "grids", fonll, [hera])
+    (table,) = grid_tables(reference / "grids", fonll, [hera])
     flag_off_scale(hera, table)
     with pytest.warns(PartonfitWarning, match="Check the units"):
         flag_off_scale(hera.with_central(1000 * hera.central), table)

@@ -12,7 +12,7 @@ from partonfit.qcd.dis.observable import Observable, Points
 from partonfit.qcd.flavours import EVOLUTION, TO_EVOLUTION
 from partonfit.qcd.settings import TheorySettings
 from partonfit.qcd.xgrid import FIT_GRID
-from partonfit.theory import builtin
+from partonfit.theory.sources.builtin import dis as builtin
 from partonfit.theory.sources.builtin.catalogue import OPERANDS
 from partonfit.theory.sources.builtin.writing import build_builtin
 from partonfit.theory.sources.folders.folder import find_theory, theory_card

@@ -58,7 +58,7 @@ def _without_nan(value: Any) -> Any:
 def study_folder(
     folder: Path, card: Card, hashes: Mapping[str, str], began: float, *, overwrite: bool
 ) -> Iterator[Work]:
-    """RunFolder `folder` for the study whose inputs have these `hashes`."""
+    """Claim `folder` for the study whose inputs have these `hashes`."""
     check_spares_inputs(card, folder)
     with claim(folder, hashes, overwrite=overwrite) as store:
         if not (store.replacing or (folder / SUMMARY_FILE).is_file()):

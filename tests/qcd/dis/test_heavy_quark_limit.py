@@ -13,7 +13,7 @@ from partonfit.qcd.dis.sampling import LOG_XI, samples
 from partonfit.qcd.flavours import PIDS, TO_EVOLUTION
 from partonfit.qcd.quadrature import gauss
 from partonfit.qcd.settings import TheorySettings
-from partonfit.theory import builtin
+from partonfit.theory.sources.builtin import dis as builtin
 
 FONLL = TheorySettings(scheme="fonll", tmc=False)
 X = np.array([1e-5, 1e-3, 0.02, 0.1, 0.3, 0.65])
