@@ -21,11 +21,12 @@ def main() -> None:
     # The libraries would spend minutes in numba's compiler, and take seconds without it.
     os.environ["NUMBA_DISABLE_JIT"] = "1"
     from tabulate_dis import coefficients
-    from tabulate_splitting import splitting
+    from tabulate_dis_n3lo import coefficients_n3lo
+    from tabulate_splitting import splitting, splitting_n3lo
 
     folder.mkdir(parents=True, exist_ok=True)
-    np.savez_compressed(folder / "splitting.npz", **splitting())
-    np.savez_compressed(folder / "coefficients.npz", **coefficients())
+    for make in (splitting, splitting_n3lo, coefficients, coefficients_n3lo):
+        np.savez_compressed(folder / f"{make.__name__}.npz", **make())
 
 
 if __name__ == "__main__":

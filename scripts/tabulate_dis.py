@@ -4,9 +4,10 @@ Where a massive function of theirs does not tend to its massless limit, it is me
 docs/dis.md lists how. Orders count powers of αs/4π, ξ = Q²/m², and η = s/4m² − 1.
 """
 
+import functools
 import importlib
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import SimpleNamespace
 
 import LeProHQ
@@ -82,8 +83,20 @@ def sample(family: str, module: str, name: str, parameter: float) -> np.ndarray:
     return table
 
 
-def from_yadism(family: str, module: str, name: str, parameter: float, z: np.ndarray) -> np.ndarray:
-    """Return [order, part, z] as yadism has it. The parameter is nf, or ln ξ if there is a mass."""
+def from_yadism(
+    family: str,
+    module: str,
+    name: str,
+    parameter: float,
+    z: np.ndarray,
+    orders: Sequence[int] = (0, 1, 2),
+    nf: int = 3,
+    variation: int = 0,
+) -> np.ndarray:
+    """Return [order, part, z] as yadism has it. The parameter is nf, or ln ξ if there is a mass.
+
+    Only the massive terms of O(αs³) depend on `nf` and `variation`.
+    """
     source = importlib.import_module(f"yadism.coefficient_functions.{family}.{module}")
     channel = getattr(source, name)
     # In units of the mass, and above every threshold.
@@ -93,16 +106,18 @@ def from_yadism(family: str, module: str, name: str, parameter: float, z: np.nda
         function = channel(point, parameter)
     elif family == "intrinsic":
         function = channel(point, 3, m1sq=1.0, **({"m2sq": 1.0} if neutral else {}))
+    elif neutral:
+        function = channel(point, nf, m2hq=1.0, n3lo_cf_variation=variation)
     else:
-        function = channel(point, 3, m2hq=1.0)
+        function = channel(point, nf, m2hq=1.0)
     # The local part of pair production is virtual, and `form_factor` takes its place.
     parts = ("reg",) if family == "heavy" and neutral else ("reg", "sing", "loc")
-    table = np.zeros((3, 3, len(z)))
-    for order in range(3):
+    table = np.zeros((len(orders), 3, len(z)))
+    for row, order in zip(table, orders, strict=True):
         distribution = function[order]()
         for index, part in enumerate(parts):
             if evaluate := getattr(distribution, part, None):
-                table[order, index] = [evaluate(node, distribution.args[part]) for node in z]
+                row[index] = [evaluate(node, distribution.args[part]) for node in z]
     return table
 
 
@@ -130,19 +145,27 @@ def massless_limit(module: str, name: str, log_xi: float, z: np.ndarray) -> np.n
 
 
 def pair_production(module: str, name: str, log_xi: float, z: np.ndarray) -> np.ndarray:
-    """Return [order, z] for a real heavy pair, at any energy.
+    """Return [order, z] for a real heavy pair, at any energy."""
+    channel = name.removesuffix("VV").removesuffix("AA")
+
+    def limit(z: np.ndarray) -> np.ndarray:
+        total = sum(massless_limit(module, f"Asy{log}{channel}", log_xi, z) for log in LOGS)
+        return total[:, REGULAR] + total[:, SINGULAR]
+
+    return continued(functools.partial(inside_the_tables, module, name, log_xi), limit, log_xi, z)
+
+
+def continued(massive: Callable, limit: Callable, log_xi: float, z: np.ndarray) -> np.ndarray:
+    """Return `massive`(z) as [order, z], continued beyond the end of its tables.
 
     Beyond `ETA_MAX` the function is its massless limit plus a power correction. That correction
     goes as 1/z at high energy, so z times it keeps the value that it has at the edge.
     """
-    channel = name.removesuffix("VV").removesuffix("AA")
     z_edge = 1 / (1 + 4 * (1 + ETA_MAX) * np.exp(-log_xi))
     inside, beyond = np.append(z_edge, z[z > z_edge]), np.append(z_edge, z[z <= z_edge])
-    massive = inside_the_tables(module, name, log_xi, inside)
-    limit = sum(massless_limit(module, f"Asy{log}{channel}", log_xi, beyond) for log in LOGS)
-    limit = limit[:, REGULAR] + limit[:, SINGULAR]
-    continued = limit + (massive[:, :1] - limit[:, :1]) * z_edge / beyond
-    return np.concatenate([continued[:, 1:], massive[:, 1:]], axis=1)
+    near, far = massive(inside), limit(beyond)
+    far = far + (near[:, :1] - far[:, :1]) * z_edge / beyond
+    return np.concatenate([far[:, 1:], near[:, 1:]], axis=1)
 
 
 def inside_the_tables(module: str, name: str, log_xi: float, z: np.ndarray) -> np.ndarray:

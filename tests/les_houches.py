@@ -15,3 +15,11 @@ def toy_pdf(x, charm=0.0):
     xf[3] = xf[-3] = 0.2 * (ubar + dbar)
     xf[4] = xf[-4] = charm * x**2 * (1 - x) ** 4
     return TO_EVOLUTION @ np.array(list(xf.values()))
+
+
+def columns(f):
+    """Return the combinations that the benchmark lists, from xf by PDG number."""
+    result = {"L_m": f[-1] - f[-2], "L_p": 2 * (f[-1] + f[-2]), "g": f[21]}
+    for pid, quark in enumerate("duscb", start=1):
+        result |= {f"{quark}_v": f[pid] - f[-pid], f"{quark}_p": f[pid] + f[-pid]}
+    return result

@@ -37,7 +37,7 @@ def job(observable, points, settings, grid, **theory):
         "FNS": "ZM-VFNS",
         "ktThr": 1e3,
         "TMC": int(settings.tmc and observable.tmc),
-        "n3lo_cf_variation": 0,
+        "n3lo_cf_variation": settings.n3lo_massive,
         "RenScaleVar": settings.xir != 1,
         "FactScaleVar": False,
     }
@@ -71,7 +71,7 @@ def pieces(settings, q):
         return
     charm, bottom = (1.0 * (q > scale) for scale in settings.thresholds)
     always = np.ones(len(q))
-    order = 2 if settings.pto else 0
+    order = 2 if settings.order == "NLO" else settings.pto
     massive = {"FNS": "FONLL-FFNS", "PTO": order}
     limit = {"FNS": "FONLL-FFN0", "PTODIS": order}
     massless = {"FNS": "FONLL-FFNS", "FONLLParts": "massless"}
@@ -204,6 +204,41 @@ def _mend():
         module.NonSinglet.decorator = lambda self, function: function
 
 
+def _mend_n3lo():
+    """Give yadism the corrections that docs/n3lo.md lists, where they show in a comparison."""
+    from yadism.coefficient_functions import asy, kernels
+    from yadism.coefficient_functions.coupling_constants import CouplingConstants
+    from yadism.coefficient_functions.heavy import f2_nc, fl_nc
+    from yadism.coefficient_functions.light import fl_cc
+    from yadism.coefficient_functions.light.n3lo import xc2ns3p, xc3ns3p, xclns3p
+
+    def with_a_half(local):
+        return lambda z, args: local(z, args) + 0.3 * 7.67505 * (args[0] * np.log(1 - z)) ** 2
+
+    xc2ns3p.c2np3c_fl2 = with_a_half(xc2ns3p.c2np3c_fl2)
+    xc3ns3p.c3nm3c = with_a_half(xc3ns3p.c3nm3c)
+    fl_cc.NonSingletOdd.N3LO = lambda self: fl_cc.RSL(
+        xclns3p.clnm3a_fl2, loc=xclns3p.clnm3c_fl2, args=[self.nf]
+    )
+    for module in (f2_nc, fl_nc):
+        module.SingletAA.N3LO = module.SingletVV.N3LO
+    for kind in ("F2", "FL", "F3"):  # No massive term cancels this limit.
+        asy.kernels.import_pc_module(kind, "CC").AsyQuark.N3LO = lambda self: None
+    single_flavour = kernels.generate_single_flavor_light
+
+    def with_odd_valence(esf, nf, heavy):
+        terms = single_flavour(esf, nf, heavy)
+        if esf.process == "CC" and esf.info.obs_name.is_parity_violating:
+            terms[-1].partons = {pid: np.sign(pid) * w for pid, w in terms[-1].partons.items()}
+        return terms
+
+    kernels.generate_single_flavor_light = with_odd_valence
+    two_lines = CouplingConstants.get_fl11_weight
+    CouplingConstants.get_fl11_weight = lambda self, pid, q2, nf, vertices: (
+        two_lines(self, pid, q2, nf, vertices) if vertices == "VV" else 0.0
+    )
+
+
 def _compute(theory, process):
     import yadism
 
@@ -228,6 +263,7 @@ if __name__ == "__main__":
 
         conv.convolve_vector = _convolve_shape
     _mend()
+    _mend_n3lo()
     logging.disable()
     warnings.simplefilter("ignore")
     json.dump([_compute(*cards) for cards in json.load(sys.stdin)], sys.stdout)

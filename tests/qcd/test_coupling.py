@@ -46,13 +46,28 @@ def test_a_threshold_belongs_to_the_larger_flavour_number():
 
 
 @pytest.mark.parametrize("power", [0, 1, 2])
-def test_reexpansion_is_right_to_its_last_term(power):
+@pytest.mark.parametrize(("order", "size"), [("NNLO", 3), ("N3LO", 4)])
+def test_reexpansion_is_right_to_its_last_term(power, order, size):
     def error(coupling):
-        a = alphas(TheorySettings(alphas=coupling, solution="exact"), [50, 100]) / (4 * np.pi)
-        terms, powers = np.array([1.0, 3.0, -20.0]), power + np.arange(3)
+        settings = TheorySettings(order=order, alphas=coupling, solution="exact")
+        a = alphas(settings, [50, 100]) / (4 * np.pi)
+        terms, powers = np.array([1.0, 3.0, -20.0, 50.0])[:size], power + np.arange(size)
         return terms @ a[0] ** powers - reexpand(terms, power, 5, 2.0) @ a[1] ** powers
 
-    assert np.log2(error(0.004) / error(0.002)) == pytest.approx(power + 3, abs=0.05)
+    assert np.log2(error(0.004) / error(0.002)) == pytest.approx(power + size, abs=0.05)
+
+
+@pytest.mark.parametrize(("order", "loops"), [("NLO", 2), ("NNLO", 3), ("N3LO", 4)])
+def test_the_expanded_coupling_is_exact_to_its_order(order, loops):
+    def error(coupling):
+        q = 91.2 * np.exp(-0.3 / coupling)  # The same αs·ln Q, which the expansion resums.
+        ours, exact = (
+            alphas(TheorySettings(order=order, alphas=coupling, solution=solution), q, 5)
+            for solution in ("truncated", "exact")
+        )
+        return ours - exact
+
+    assert np.log2(error(0.004) / error(0.002)) == pytest.approx(loops + 1, abs=0.05)
 
 
 @pytest.mark.parametrize("solution", ["truncated", "exact"])

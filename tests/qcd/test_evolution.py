@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from les_houches import toy_pdf
+from les_houches import columns, toy_pdf
 from scipy.optimize import brentq
 
 from partonfit.errors import PartonfitError
@@ -65,13 +65,10 @@ def test_les_houches_tables(reference, name, ratio):
         variation="exponentiated",
     )
     values = evolved(settings, [100.0], 4 if fixed else None)[0] @ EXPORT_GRID.matrix(table["x"]).T
-    f = dict(zip(PIDS, values, strict=True))
-    columns = {"L_m": f[-1] - f[-2], "L_p": 2 * (f[-1] + f[-2]), "g": f[21]}
-    for pid, quark in enumerate("duscb", start=1):
-        columns |= {f"{quark}_v": f[pid] - f[-pid], f"{quark}_p": f[pid] + f[-pid]}
+    ours = columns(dict(zip(PIDS, values, strict=True)))
     for column in table.dtype.names[1:]:
         tolerance = 5e-4 if ratio == 1 else 1e-3
-        np.testing.assert_allclose(columns[column], table[column], rtol=tolerance, err_msg=column)
+        np.testing.assert_allclose(ours[column], table[column], rtol=tolerance, err_msg=column)
 
 
 @pytest.fixture(scope="module")
@@ -120,7 +117,7 @@ def test_nothing_changes_at_q0():
 
 
 @given(
-    order=st.sampled_from(["LO", "NLO", "NNLO"]),
+    order=st.sampled_from(["LO", "NLO", "NNLO", "N3LO"]),
     solution=st.sampled_from(["truncated", "exact"]),
     variation=st.sampled_from(["expanded", "exponentiated"]),
     xif=st.sampled_from([0.8, 1, 2]),
@@ -129,9 +126,9 @@ def test_nothing_changes_at_q0():
     q=st.floats(1.5, 100),
 )
 def test_momentum_and_quark_numbers_are_conserved(order, solution, variation, xif, ratio, nf, q):
-    settings = TheorySettings(
-        order=order, solution=solution, variation=variation, xif=xif, kc=ratio, kb=ratio, max_nf=6
-    )
+    most = 5 if order == "N3LO" else 6
+    choices = {"solution": solution, "variation": variation, "xif": xif, "kc": ratio, "kb": ratio}
+    settings, nf = TheorySettings(order=order, max_nf=most, **choices), min(nf, most)
     start = toy_pdf(X, charm=2.0)
     end = TO_EVOLUTION @ evolved(settings, [q], nf, start)[0]
     np.testing.assert_allclose(integral(X * end[1:3]).sum(), integral(X * start[1:3]).sum(), 5e-4)
@@ -168,9 +165,10 @@ def test_backward_evolution_undoes_forward():
 
 
 @pytest.mark.parametrize("solution", ["truncated", "exact"])
-def test_backward_matching_undoes_forward_to_its_order(solution):
-    errors = [round_trip_error(coupling, solution=solution, kc=1.5) for coupling in (0.06, 0.03)]
-    assert np.log2(errors[0] / errors[1]) > 3
+@pytest.mark.parametrize(("order", "power"), [("NNLO", 3), ("N3LO", 4)])
+def test_backward_matching_undoes_forward_to_its_order(solution, order, power):
+    errors = [round_trip_error(a, order=order, solution=solution, kc=1.5) for a in (0.06, 0.03)]
+    assert np.log2(errors[0] / errors[1]) > power
 
 
 @pytest.mark.parametrize(
@@ -183,15 +181,30 @@ def test_backward_matching_undoes_forward_to_its_order(solution):
         {"solution": "exact"},
     ],
 )
-@pytest.mark.parametrize(("order", "power"), [("NLO", 2), ("NNLO", 3)])
-def test_arbitrary_choices_matter_only_beyond_the_order(change, order, power):
+@pytest.mark.parametrize(
+    ("order", "power", "small"), [("NLO", 2, 0.005), ("NNLO", 3, 0.005), ("N3LO", 4, 0.02)]
+)
+def test_arbitrary_choices_matter_only_beyond_the_order(change, order, power, small):
+    """Below αs = 0.02, the N3LO shift drowns in the 0.1% error of the NNLO splitting functions."""
+
     def shift(coupling):
         plain = {"order": order, "alphas": coupling, "nf0": change.get("nf0")}
         xf = toy_pdf(X, charm=0.5 * (order == "NLO" or "kc" not in change))
         a, b = (evolved(TheorySettings(**(plain | c)), [30.0], xf=xf) for c in ({}, change))
         return np.abs(a - b)[..., X > 1e-2].max()
 
-    assert np.log2(shift(0.01) / shift(0.005)) > power - 0.2
+    assert np.log2(shift(2 * small) / shift(small)) > power - 0.2
+
+
+@pytest.mark.parametrize(("order", "power"), [("NLO", 3), ("NNLO", 4), ("N3LO", 5)])
+def test_the_last_splitting_function_has_all_its_scale_logarithms(order, power):
+    def shift(coupling):
+        plain = {"order": order, "alphas": coupling, "solution": "exact", "max_nf": 4}
+        changes = ({}, {"xif": 2, "variation": "exponentiated"})
+        a, b = (evolved(TheorySettings(**plain, **change), [30.0]) for change in changes)
+        return np.abs(a - b)[..., X > 1e-2].max()
+
+    assert np.log2(shift(0.02) / shift(0.01)) > power - 0.2
 
 
 @pytest.mark.parametrize("solution", ["truncated", "exact"])

@@ -27,7 +27,7 @@ def test_the_script_remakes_the_shipped_arrays(tmp_path):
 def test_evolution_and_structure_functions_import_no_tabulating_library():
     program = """
 import sys
-sys.modules.update(dict.fromkeys(["eko", "ekore", "yadism", "LeProHQ", "numba"]))
+sys.modules.update(dict.fromkeys(["eko", "ekore", "yadism", "LeProHQ", "adani", "numba"]))
 
 import numpy as np
 from partonfit.qcd.dis.kernels import GRID, kernels
@@ -35,7 +35,7 @@ from partonfit.qcd.dis.observable import Observable, Points
 from partonfit.qcd.evolution import Evolution
 from partonfit.qcd.settings import TheorySettings
 
-settings = TheorySettings(scheme="fonll")
+settings = TheorySettings(order="N3LO", scheme="fonll")
 weights = kernels(Observable(), Points(*np.array([[0.1], [100.0], [0.0]])), settings, GRID)
 assert Evolution(settings, GRID).pull_back(weights[5], [10.0]).any()
 """

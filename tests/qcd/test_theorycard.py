@@ -14,6 +14,16 @@ def test_defaults_are_nnpdfs_baseline():
     assert missing_physics(card, dis=True) == []
 
 
+@pytest.mark.parametrize(
+    ("number", "variant"),
+    [(0, {}), (6, {"n3lo_splitting": (0, 0, 2, 0, 0, 0, 0)}), (16, {"n3lo_massive": -1})],
+)
+def test_nnpdfs_n3lo_theories_are_ours(number, variant):
+    card = theory_card(40005000 + number)
+    assert from_nnpdf_card(card) == TheorySettings(order="N3LO", scheme="fonll", **variant)
+    assert missing_physics(card, dis=True) == []
+
+
 def test_every_nnpdf_card_has_nearest_settings_that_survive_a_round_trip():
     ids = [int(path.stem) for path in (package_folder() / "theory_cards").glob("*.yaml")]
     assert len(ids) > 400
@@ -21,7 +31,7 @@ def test_every_nnpdf_card_has_nearest_settings_that_survive_a_round_trip():
         settings = from_nnpdf_card(card)
         assert from_nnpdf_card(to_nnpdf_card(settings)) == settings
         assert settings.pto == card["PTO"]
-        assert missing_physics(to_nnpdf_card(settings), dis=True) == ["N3LO"] * (card["PTO"] == 3)
+        assert missing_physics(to_nnpdf_card(settings), dis=True) == []
         assert not any("the key" in physics for physics in missing_physics(card))
 
 
@@ -35,7 +45,8 @@ def test_nnpdf_accepts_our_cards():
 @pytest.mark.parametrize(
     ("change", "physics", "dis_only"),
     [
-        ({"PTO": 3}, "N3LO", False),
+        ({"PTO": 3, "use_fhmruvv": False}, "older N3LO", False),
+        ({"PTO": 3}, "FONLL-C at N3LO", True),
         ({"QED": 2}, "QED", False),
         ({"HQ": "MSBAR"}, "running", False),
         ({"Comments": "Polarised NNPDF2.0"}, "polarised", False),
@@ -67,6 +78,10 @@ def test_a_faulty_card_is_refused_by_its_own_key(change):
         ({"nf0": 6}, "max_nf"),
         ({"charm": "perturbative"}, "Set q0 below"),
         ({"ckm": [1, 0]}, "ckm"),
+        ({"order": "N3LO", "max_nf": 6}, "stop at five flavours"),
+        ({"n3lo_splitting": [1, 0, 0, 0, 0, 0, 0]}, "cannot act at NNLO"),
+        ({"order": "N3LO", "n3lo_splitting": [1, 0]}, "at least 7"),
+        ({"order": "N3LO", "n3lo_massive": 1}, "needs the scheme fonll"),
     ],
 )
 def test_inconsistent_settings_are_refused(values, message):

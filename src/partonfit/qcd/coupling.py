@@ -1,4 +1,4 @@
-"""The running coupling. Series are in a = αs/4π, with da/d ln Q² = −β₀a² − β₁a³ − β₂a⁴."""
+"""The running coupling. Series are in a = αs/4π, with da/d ln Q² = −β₀a² − β₁a³ − …"""
 
 from collections.abc import Iterator
 
@@ -6,15 +6,31 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from partonfit.errors import PartonfitError
+from partonfit.qcd.series import reciprocal, reversion
 from partonfit.qcd.settings import TheorySettings
 
 LARGEST_ALPHAS = 2.0
 """Beyond this the Landau pole is too near for any result to have a meaning."""
 
+_ZETA2, _ZETA3 = np.pi**2 / 6, 1.2020569031595942
 
-def betas(nf: int) -> tuple[float, float, float]:
-    """Return β₀, β₁ and β₂."""
-    return 11 - 2 * nf / 3, 102 - 38 * nf / 3, 2857 / 2 - 5033 * nf / 18 + 325 * nf**2 / 54
+
+def betas(nf: int) -> tuple[float, ...]:
+    """Return β₀ to β₃."""
+    return (
+        11 - 2 * nf / 3,
+        102 - 38 * nf / 3,
+        2857 / 2 - 5033 * nf / 18 + 325 * nf**2 / 54,
+        (149753 / 6 + 3564 * _ZETA3)
+        - (1078361 / 162 + 6508 / 27 * _ZETA3) * nf
+        + (50065 / 162 + 6472 / 81 * _ZETA3) * nf**2
+        + 1093 / 729 * nf**3,
+    )
+
+
+def running(settings: TheorySettings, nf: int) -> np.ndarray:
+    """Return the terms of β with which a theory's coupling runs."""
+    return np.array(betas(nf)[: settings.pto + 1])
 
 
 def active_flavours(settings: TheorySettings, q: ArrayLike) -> np.ndarray:
@@ -31,18 +47,22 @@ def crossings(settings: TheorySettings, start: int, end: int) -> Iterator[tuple[
         yield nf, nf + step, settings.thresholds[min(nf, nf + step) - 3]
 
 
+def derivative(size: int, power: int, nf: int) -> np.ndarray:
+    """Return the matrix of −d/d ln Q² on the `size` terms of Σ terms[k]·a^(power + k)."""
+    beta, matrix = betas(nf), np.zeros((size, size))
+    for row, column in zip(*np.tril_indices(size, -1), strict=True):
+        matrix[row, column] = (power + column) * beta[row - column - 1]
+    return matrix
+
+
 def reexpand(terms: np.ndarray, power: int, nf: int, xi: float) -> np.ndarray:
-    """Rewrite Σ terms[k]·a(Q)^(power + k), of up to three terms, as a series in a(xi·Q)."""
-    (beta0, beta1, _), log, p = betas(nf), 2 * np.log(xi), power
-    first = beta0 * log
-    matrix = np.array(
-        [
-            [1, 0, 0],
-            [p * first, 1, 0],
-            [p * beta1 * log + p * (p + 1) / 2 * first**2, (p + 1) * first, 1],
-        ]
-    )
-    return np.tensordot(matrix[: len(terms), : len(terms)], terms, 1)
+    """Rewrite Σ terms[k]·a(Q)^(power + k) as a series in a(xi·Q), by Taylor's formula in ln Q²."""
+    step = 2 * np.log(xi) * derivative(len(terms), power, nf)
+    matrix = taylor = np.eye(len(terms))
+    for n in range(1, len(terms)):
+        taylor = step @ taylor / n
+        matrix = matrix + taylor
+    return np.tensordot(matrix, terms, 1)
 
 
 def alphas(settings: TheorySettings, q: ArrayLike, nf: ArrayLike | None = None) -> np.ndarray:
@@ -72,42 +92,57 @@ def alphas_or_nan(
             for before, after, threshold in crossings(settings, settings.reference_nf, target):
                 a = _run(settings, a, before, np.array(2 * np.log(shift * threshold / origin)))
                 origin = shift * threshold
-                log = 2 * np.log(origin / settings.masses[min(before, after) - 3])
-                a = _match(a, log, settings.pto, up=after > before)
+                light = min(before, after)
+                terms = decoupling(light, 2 * np.log(origin / settings.masses[light - 3]))
+                terms = terms if after > before else reversion(terms)
+                a = a * np.polynomial.polynomial.polyval(a, terms[: settings.pto + 1])
             here = flavours == target
             a = _run(settings, a, target, 2 * np.log(scales[here] / origin))
             result[here] = 4 * np.pi * a
     return result
 
 
-def _match(a: np.ndarray, log: float, pto: int, *, up: bool) -> np.ndarray:
-    """Cross the threshold of a pole mass, where `log` is ln(Q²/m²)."""
-    sign = 1 if up else -1
-    terms = (1, sign * 2 / 3 * log, sign * (14 / 3 + 38 / 3 * log) + 4 / 9 * log**2)
-    return a * np.polynomial.polynomial.polyval(a, terms[: pto + 1])
+def decoupling(light: int, log: float) -> np.ndarray:
+    """Return a(`light` + 1)/a(`light`) as a series in a(`light`), at ln(Q²/m²) for a pole mass.
+
+    The terms are those of Chetyrkin, Kniehl and Steinhauser (hep-ph/9706430).
+    """
+    constant = 58933 / 1944 + 128 / 3 * _ZETA2 * (1 + np.log(2) / 3) + 80507 / 432 * _ZETA3
+    constant -= (2479 / 486 + 64 / 9 * _ZETA2) * light
+    return np.array(
+        [
+            1,
+            2 / 3 * log,
+            14 / 3 + 38 / 3 * log + 4 / 9 * log**2,
+            constant + (8941 - 409 * light) / 27 * log + 511 / 9 * log**2 + 8 / 27 * log**3,
+        ]
+    )
 
 
 def _run(settings: TheorySettings, a: np.ndarray, nf: int, log: np.ndarray) -> np.ndarray:
     """Run by `log` in ln Q² at a fixed flavour number."""
-    beta = betas(nf)[: settings.pto + 1]
-    a = (_exact if settings.solution == "exact" else _expanded)(a, beta, log)
+    a = (_exact if settings.solution == "exact" else _expanded)(a, running(settings, nf), log)
     return np.where((a > 0) & (a < LARGEST_ALPHAS / (4 * np.pi)), a, np.nan)
 
 
-def _expanded(a: np.ndarray, beta: tuple[float, ...], log: np.ndarray) -> np.ndarray:
-    """Expand about the one-loop solution, in the form that NNPDF's truncated theories use."""
-    lo = a / (1 + beta[0] * a * log)
-    if len(beta) == 1:
-        return lo
-    b1 = beta[1] / beta[0]
-    nlo = lo * (1 + b1 * lo * np.log(lo / a))
-    if len(beta) == 2:
-        return nlo
-    return lo * (1 + lo * (lo - a) * (beta[2] / beta[0] - b1**2) + b1 * nlo * np.log(nlo / a))
+def _expanded(a0: np.ndarray, beta: np.ndarray, log: np.ndarray) -> np.ndarray:
+    """Expand about the one-loop solution, in the form that NNPDF's truncated theories use.
+
+    With β₀/β(a) = 1 + Σ cₖaᵏ, the exact solution obeys a = lo·(1 − a Σ cₖ ∫ aᵏ⁻² da), with
+    integrals from `a0`. Each order puts the lower ones into the right-hand side.
+    """
+    c = reciprocal(beta[1:, None, None] / beta[0]).ravel()
+    orders = [a0 / (1 + beta[0] * a0 * log)]
+    for _ in c:
+        total = 1.0
+        for k, a in reversed(list(enumerate(reversed(orders)))):
+            total = total - c[k] * a * ((a**k - a0**k) / k if k else np.log(a / a0))
+        orders.append(orders[0] * total)
+    return orders[-1]
 
 
-def _exact(a: np.ndarray, beta: tuple[float, ...], log: np.ndarray) -> np.ndarray:
-    """Invert ln Q² = ∫ d(1/a) / (β₀ + β₁a + β₂a²) by Newton's method; NaN if there is no root."""
+def _exact(a: np.ndarray, beta: np.ndarray, log: np.ndarray) -> np.ndarray:
+    """Invert ln Q² = ∫ d(1/a) / (β₀ + β₁a + …) by Newton's method; NaN if there is no root."""
     nodes, weights = np.polynomial.legendre.leggauss(24)
 
     def slope(a: np.ndarray) -> np.ndarray:

@@ -5,9 +5,10 @@ import functools
 import numpy as np
 
 from partonfit.qcd import solutions
-from partonfit.qcd.coupling import alphas, betas, crossings, reexpand
+from partonfit.qcd.coupling import alphas, crossings, reexpand, running
 from partonfit.qcd.flavours import EVOLUTION, PIDS, TO_PARTONS
 from partonfit.qcd.mellin import NODES
+from partonfit.qcd.series import reciprocal
 from partonfit.qcd.settings import TheorySettings
 from partonfit.qcd.splitting import anomalous_dimensions, matching_elements
 
@@ -72,8 +73,8 @@ def _unfolding(settings: TheorySettings) -> np.ndarray:
 
 def _series(settings: TheorySettings, nf: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the terms of γ and β."""
-    gamma = reexpand(anomalous_dimensions(nf)[: settings.pto + 1], 1, nf, settings.splitting_xi)
-    return gamma, np.array(betas(nf)[: settings.pto + 1])
+    gamma = reexpand(anomalous_dimensions(settings, nf), 1, nf, settings.splitting_xi)
+    return gamma, running(settings, nf)
 
 
 def _solve(settings: TheorySettings, nf: int, a0: float, a: np.ndarray) -> np.ndarray:
@@ -107,17 +108,18 @@ def _couplings(combinations: list[np.ndarray]) -> np.ndarray:
 
 def _matching(settings: TheorySettings, heavy: int, a: float, *, up: bool) -> np.ndarray:
     """Return [k, parton, parton] across the threshold of quark `heavy`, whose coupling is `a`."""
-    terms = matching_elements(2 * np.log(settings.ratios[heavy - 4]))[: settings.pto]
+    log = 2 * np.log(settings.ratios[heavy - 4])
+    terms = matching_elements(settings.matching_loops, heavy - 1, log)
     terms = reexpand(terms, 1, heavy, settings.splitting_xi)
-    terms = terms * (a ** np.arange(1, len(terms) + 1))[:, None, None, None]
-    change = terms.sum(axis=0)
     if not up:
         # The inverse is expanded: the exact one has a pole at large N, and so no x-space form.
-        change = (terms[0] @ terms[0] if len(terms) == 2 else 0) - change
+        terms = reciprocal(terms)
+    change = np.tensordot(a ** np.arange(1, len(terms) + 1), terms, 1)
 
     light, quark = np.abs(_PID) < heavy, np.abs(_PID) == heavy
-    maps = np.zeros((5, 5, 14, 14))
+    maps = np.zeros((6, 6, 14, 14))
     maps[:3, :3] = _couplings([_GLUON, light, quark])
-    maps[3, 3] = np.diag(light) - maps[1, 1]
+    maps[5, 5] = (np.diag(1.0 * light) - light[:, None] * _CONJUGATE) / 2
+    maps[3, 3] = np.diag(light) - maps[1, 1] - maps[5, 5]
     maps[4, 4] = np.diag(quark) - maps[2, 2]
     return np.eye(14) + np.tensordot(change, maps, 2)

@@ -15,8 +15,8 @@ FlavourNumber = Annotated[int, Field(ge=3, le=6)]
 class TheorySettings(Settings):
     """The defaults are those of NNPDF's theory 40000000, but for `scheme`."""
 
-    order: Literal["LO", "NLO", "NNLO"] = "NNLO"
-    """Perturbative order."""
+    order: Literal["LO", "NLO", "NNLO", "N3LO"] = "NNLO"
+    """Perturbative order. N3LO is approximate."""
     alphas: float = Field(0.118, gt=0, lt=1)
     """The strong coupling at `qref`."""
     qref: PositiveFloat = 91.2
@@ -51,6 +51,12 @@ class TheorySettings(Settings):
     """Scale of the coupling in the evolution, over the factorisation scale."""
     variation: Literal["expanded", "exponentiated"] = "expanded"
     """Whether `xif` varies the evolution operator or the splitting functions."""
+    n3lo_splitting: tuple[Literal[0, 1, 2], ...] = Field((0,) * 7, min_length=7, max_length=7)
+    """Variant of each N3LO splitting function (gg, gq, qg, qq, ns+, ns−, nsv); 0 is central."""
+    n3lo_massive: Literal[-1, 0, 1] = 0
+    """Variant of FONLL's massive N3LO terms: the lower, the central or the upper one."""
+    n3lo_matching: bool = True
+    """At N3LO, match the PDFs at three loops; otherwise at two."""
     scheme: Literal["massless", "fonll"] = "massless"
     """Treatment of heavy quarks in the built-in DIS structure functions."""
     tmc: bool = True
@@ -94,10 +100,29 @@ class TheorySettings(Settings):
             )
         return self
 
+    @model_validator(mode="after")
+    def _n3lo_is_known(self) -> Self:
+        if self.order == "N3LO" and self.max_nf == 6:
+            raise ValueError("the N3LO splitting functions stop at five flavours. Set max_nf to 5")
+        for key in ("n3lo_splitting", "n3lo_massive", "n3lo_matching"):
+            if (
+                self.order != "N3LO"
+                and getattr(self, key) != TheorySettings.model_fields[key].default
+            ):
+                raise ValueError(f"{key} cannot act at {self.order}. Leave it out, or use N3LO")
+        if self.n3lo_massive and self.scheme != "fonll":
+            raise ValueError("n3lo_massive needs the scheme fonll")
+        return self
+
     @property
     def pto(self) -> int:
         """The order as NNPDF and LHAPDF count it: 0 is LO."""
         return ORDERS.index(self.order)
+
+    @property
+    def matching_loops(self) -> int:
+        """The highest power of αs in the matching of the PDFs."""
+        return self.pto - (not self.n3lo_matching)
 
     @property
     def masses(self) -> tuple[float, float, float]:
@@ -135,12 +160,3 @@ class TheorySettings(Settings):
     def quarks(self, nf: int) -> int:
         """Count the quarks that have a PDF when `nf` are active: fitted charm always has one."""
         return max(nf, 4) if self.charm == "fitted" else nf
-
-
-class N3LOSettings(TheorySettings):
-    """The settings of a theory folder at an order that we cannot compute, and no card can ask for.
-
-    The evolution has no terms beyond NNLO, so it treats them as NNLO.
-    """
-
-    order: Literal["N3LO"] = "N3LO"  # type: ignore[assignment]

@@ -63,11 +63,18 @@ def exact(gamma: np.ndarray, beta: np.ndarray, a0: float, a: np.ndarray) -> np.n
 
 def rescaling(gamma: np.ndarray, beta: np.ndarray, a: np.ndarray, xi: float) -> np.ndarray:
     """Return the evolution from xi·Q back to Q, as a series in `a` at xi·Q."""
-    log = 2 * np.log(xi)
-    terms = [np.broadcast_to(_UNIT, gamma.shape[1:]), log * gamma[0]]
-    if len(gamma) == 3:
-        terms.append(log * gamma[1] + log**2 / 2 * (beta[0] * gamma[0] + gamma[0] @ gamma[0]))
-    return np.tensordot(a[:, None] ** np.arange(len(gamma)), terms[: len(gamma)], 1)
+    log, size = 2 * np.log(xi), len(gamma)
+    taylor = np.zeros_like(gamma)  # The terms of one power of the logarithm.
+    taylor[0] = _UNIT
+    terms = taylor.copy()
+    for n in range(1, size):
+        # −d/d ln Q² acts on the coupling through β, and on the PDFs through γ.
+        slope = np.zeros_like(gamma)
+        for k, j in zip(*np.tril_indices(size, -1), strict=True):
+            slope[k] += j * beta[k - j - 1] * taylor[j] + taylor[j] @ gamma[k - j - 1]
+        taylor = log / n * slope
+        terms += taylor
+    return np.tensordot(a[:, None] ** np.arange(size), terms, 1)
 
 
 def _halves(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -10,8 +10,15 @@ FOLDER = Path(__file__).parent / "arrays"
 
 @functools.cache
 def tabulated(file: str, name: str) -> np.ndarray:
-    """Return the read-only array `name` of `file`, which is `splitting` or `coefficients`."""
+    """Return the read-only array `name` of `file`."""
     with np.load(FOLDER / f"{file}.npz") as arrays:
         array = arrays[name]
     array.flags.writeable = False
     return array
+
+
+@functools.cache
+def names(file: str) -> frozenset[str]:
+    """List the arrays of a file."""
+    with np.load(FOLDER / f"{file}.npz") as arrays:
+        return frozenset(arrays.files)

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from partonfit.errors import PartonfitError
-from partonfit.qcd.settings import ORDERS, N3LOSettings, TheorySettings
+from partonfit.qcd.settings import ORDERS, TheorySettings
 
 NNPDF_KEYS = {
     **{key: key for key in ("alphas", "mc", "mb", "mt")},
@@ -18,11 +18,13 @@ NNPDF_KEYS = {
 """The settings that a card holds as they are, and their keys there."""
 
 _REQUIRED = (*NNPDF_KEYS.values(), "PTO", "FNS", "IC", "ModEv", "TMC")
-_OPTIONAL = ("nf0", "nfref", "MaxNfPdf", "MaxNfAs", "ModSV", "QED", "HQ", "SxRes", "DAMP")
+_OPTIONAL = (
+    *("nf0", "nfref", "MaxNfPdf", "MaxNfAs", "ModSV", "QED", "HQ", "SxRes", "DAMP"),
+    *("n3lo_ad_variation", "n3lo_cf_variation", "use_fhmruvv", "PTO_matching"),
+)
 _INERT = (
     *("ID", "Comments", "IterEv", "global_nx", "EScaleVar", "XIA", "NfFF"),
     *("Qmc", "Qmb", "Qmt", "alphaqed", "Qedref", "SxOrd", "DAMPPOWERc", "DAMPPOWERb"),
-    *("n3lo_ad_variation", "n3lo_cf_variation", "use_fhmruvv"),
 )
 """Keys that are numerical, or that act only with physics which `missing_physics` names."""
 
@@ -39,7 +41,7 @@ def from_nnpdf_card(card: Mapping[str, Any]) -> TheorySettings:
         if card[key] not in allowed:
             raise PartonfitError(f"{name} has {key}: {card[key]}. Use one of {allowed}.")
     try:
-        settings = (N3LOSettings if card["PTO"] == 3 else TheorySettings)(
+        settings = TheorySettings(
             **{ours: card[theirs] for ours, theirs in NNPDF_KEYS.items()},
             order=ORDERS[int(card["PTO"])],
             nf0=card.get("nf0"),
@@ -50,6 +52,7 @@ def from_nnpdf_card(card: Mapping[str, Any]) -> TheorySettings:
             variation=card.get("ModSV") or "expanded",
             scheme="fonll" if str(card["FNS"]).startswith("FONLL") else "massless",
             tmc=bool(card["TMC"]),
+            **_n3lo_settings(card),
         )
     except ValidationError as error:
         faults = (
@@ -63,11 +66,28 @@ def from_nnpdf_card(card: Mapping[str, Any]) -> TheorySettings:
     return plain if same else settings
 
 
+def _n3lo_settings(card: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the choices that only an N3LO card makes."""
+    if card["PTO"] != 3:
+        return {}
+    ours = {
+        "n3lo_splitting": card.get("use_fhmruvv") is not False and card.get("n3lo_ad_variation"),
+        "n3lo_massive": card["FNS"] != "ZM-VFNS" and card.get("n3lo_cf_variation"),
+    }
+    chosen = {key: value for key, value in ours.items() if value}
+    return chosen | {"n3lo_matching": card.get("PTO_matching") != [2, 0]}
+
+
 def missing_physics(card: Mapping[str, Any], *, dis: bool = False) -> list[str]:
     """Name what a card asks for and our evolution, or with `dis` our DIS theory, lacks."""
     pto, scheme, max_nf = card["PTO"], card["FNS"], card.get("MaxNfPdf") or 5
     lacks = {
-        "N3LO": pto > 2,
+        "NNPDF's older N3LO splitting functions (use_fhmruvv: false)": (
+            pto == 3 and card.get("use_fhmruvv") is False
+        ),
+        f"the matching of order PTO_matching: {card.get('PTO_matching')}": (
+            card.get("PTO_matching") not in (None, [pto, 0], [min(pto, 2), 0])
+        ),
         "QED": card.get("QED"),
         "running (MSbar) masses": card.get("HQ") not in (None, "POLE"),
         # A card's comment is the only place that says so.
@@ -79,7 +99,7 @@ def missing_physics(card: Mapping[str, Any], *, dis: bool = False) -> list[str]:
     }
     if dis:
         lacks |= {
-            f"{scheme} at {ORDERS[pto]}": pto < 3 and scheme in _FONLL and scheme != _FONLL[pto],
+            f"{scheme} at {ORDERS[pto]}": scheme in _FONLL and scheme != _FONLL[pto],
             "FONLL damping": card.get("DAMP") and scheme != "ZM-VFNS",
             f"target-mass corrections of kind TMC: {card['TMC']}": card["TMC"] > 1,
         }
@@ -93,6 +113,11 @@ def missing_physics(card: Mapping[str, Any], *, dis: bool = False) -> list[str]:
 def to_nnpdf_card(settings: TheorySettings) -> dict[str, Any]:
     """Return a card that NNPDF's tools accept once it is given an `ID`."""
     values = settings.model_dump(mode="json")
+    n3lo = {
+        "use_fhmruvv": True,
+        "n3lo_ad_variation": values["n3lo_splitting"],
+        "n3lo_cf_variation": settings.n3lo_massive,
+    }
     return {
         "Comments": f"{settings.order} theory built by partonfit",
         "PTO": settings.pto,
@@ -106,6 +131,9 @@ def to_nnpdf_card(settings: TheorySettings) -> dict[str, Any]:
         "MaxNfPdf": settings.max_nf,
         **{theirs: values[ours] for ours, theirs in NNPDF_KEYS.items()},
         **{f"Q{mass}": values[mass] for mass in ("mc", "mb", "mt")},
+        **(n3lo if settings.order == "N3LO" else {}),
+        # This key is EKO's. NNPDF's own cards always match at the theory's order.
+        **({} if settings.n3lo_matching else {"PTO_matching": [2, 0]}),
         "QED": 0,
         "alphaqed": 0.0077553,  # Required, though nothing uses it without QED.
     }

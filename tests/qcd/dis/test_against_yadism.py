@@ -68,16 +68,30 @@ def slow(*values):
     return pytest.param(*values, marks=pytest.mark.slow)
 
 
-@pytest.mark.parametrize(("order", "xir"), [("LO", 1), ("NLO", 1), ("NNLO", 1), slow("NNLO", 2)])
+@pytest.mark.parametrize(
+    ("order", "xir"),
+    [("LO", 1), ("NLO", 1), ("NNLO", 1), ("N3LO", 1), slow("NNLO", 2), slow("N3LO", 2)],
+)
 def test_massless(order, xir):
     compare(CASES, TheorySettings(order=order, xir=xir, scheme="massless", tmc=False), 1e-4)
 
 
 @pytest.mark.parametrize(
-    ("order", "xir"), [("NNLO", 1), slow("NNLO", 0.5), slow("NLO", 1), slow("LO", 1)]
+    ("order", "xir"),
+    [("NNLO", 1), slow("NNLO", 0.5), slow("NLO", 1), slow("LO", 1), slow("N3LO", 1)],
 )
 def test_fonll(order, xir):
     compare(CASES, TheorySettings(order=order, xir=xir, scheme="fonll", tmc=False), 2e-3)
+
+
+@pytest.mark.parametrize(("variant", "xir"), [(1, 1), slow(0, 1), slow(-1, 1), slow(0, 2)])
+def test_fonll_e_of_heavy_quarks(variant, xir):
+    where = points((1e-4, 8.5, 0.8), (2e-3, 60, 0.3))
+    cases = {name: (CASES[name][0], where) for name in ("charm", "bottom")}
+    settings = TheorySettings(
+        order="N3LO", scheme="fonll", tmc=False, n3lo_massive=variant, xir=xir
+    )
+    compare(cases, settings, 1e-3)
 
 
 @pytest.mark.slow

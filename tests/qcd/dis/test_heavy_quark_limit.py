@@ -66,10 +66,12 @@ def evolved(observable, x, q2, settings):
 
 @pytest.mark.parametrize(("kind", "tolerance"), [("F2", 1e-3), ("xF3", 1e-3), ("FL", 1e-2)])
 @pytest.mark.parametrize("flavour", ["total", "light"])
-def test_fonll_is_massless_at_the_top_of_heras_range(kind, tolerance, flavour):
+@pytest.mark.parametrize(("order", "q2"), [("NNLO", 3e4), ("N3LO", 1e6)])
+def test_fonll_is_massless_far_above_the_masses(order, q2, kind, tolerance, flavour):
+    """At NNLO that is the top of HERA's range. The N3LO mass terms have more logarithms."""
     observable = Observable(kind=kind, flavour=flavour)
     fonll, massless = (
-        evolved(observable, X, 3e4, TheorySettings(scheme=scheme))
+        evolved(observable, X, q2, TheorySettings(order=order, scheme=scheme))
         for scheme in ("fonll", "massless")
     )
     np.testing.assert_allclose(fonll, massless, rtol=tolerance)
@@ -87,9 +89,21 @@ def test_every_mass_term_vanishes_as_a_power(observable, order, xir):
             assert np.all(np.abs(pieces(observable, X, q2, settings)[nf]) < 20 / xi * size)
 
 
+@pytest.mark.parametrize("variant", [0, -1])
+@pytest.mark.parametrize("observable", [o for o in OBSERVABLES if o.beam == "neutrino"], ids=label)
+def test_the_n3lo_mass_terms_vanish_as_a_power_too(observable, variant):
+    settings = changed(FONLL, order="N3LO", n3lo_massive=variant)
+    for nf, mass, xi in ((3, FONLL.mc, 1e3), (3, FONLL.mc, 7e5), (4, FONLL.mb, 6e4)):
+        q2 = xi * mass**2
+        size = pieces(changed(observable, kind="F2"), X, q2, settings)[5]
+        bound = 0.3 * np.log(xi) ** 3 / xi * size
+        assert np.all(np.abs(pieces(observable, X, q2, settings)[nf]) < bound)
+
+
+@pytest.mark.parametrize("order", ["NLO", "N3LO"])
 @pytest.mark.parametrize("observable", [o for o in OBSERVABLES if o.current == "CC"], ids=label)
-def test_charged_mass_terms_vanish_at_nlo_too(observable):
-    settings = changed(FONLL, order="NLO")
+def test_charged_mass_terms_vanish_at_other_orders_too(observable, order):
+    settings = changed(FONLL, order=order)
     size = pieces(changed(observable, kind="F2"), X, 1e6, settings)[5]
     parts = pieces(observable, X, 1e6, settings)
     assert np.all(np.abs(parts[3] + parts[4]) < 20 * FONLL.mb**2 / 1e6 * size)
@@ -180,7 +194,7 @@ def test_the_form_factor_obeys_its_dispersion_relation(node):
 
     cf, tr = 4 / 3, 1 / 2
     expected = 8 / 3 * cf * tr * quad(integrand, 0, 40)[0]
-    np.testing.assert_allclose(samples("heavy", "FormFactor")[2, 2, node], expected, rtol=1e-4)
+    np.testing.assert_allclose(samples("heavy", "FormFactor", 2)[2, node], expected, rtol=1e-4)
 
 
 @pytest.mark.parametrize("kind", STRUCTURE_FUNCTIONS)

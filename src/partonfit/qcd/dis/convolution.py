@@ -9,7 +9,7 @@ import functools
 import numpy as np
 from scipy.special import expit, logit
 
-from partonfit.qcd.dis.sampling import T, samples
+from partonfit.qcd.dis.sampling import LONG_T, samples
 from partonfit.qcd.quadrature import gauss
 from partonfit.qcd.xgrid import XGrid
 
@@ -21,15 +21,16 @@ def interpolation(nodes: np.ndarray, points: np.ndarray, degree: int) -> np.ndar
 
 
 @functools.cache
-def _quadrature(grid: XGrid) -> np.ndarray:
+def _quadrature(grid: XGrid, count: int) -> np.ndarray:
     """Return W[x_out, x_in, t], such that ∫ dt g(t) xf(x_out/u(t)) = Σ W xf(x_in) g(t)."""
-    weights = np.zeros((len(grid), len(grid), len(T)))
+    nodes = LONG_T[:count]
+    weights = np.zeros((len(grid), len(grid), count))
     for row, x in enumerate(grid.nodes[:-1]):
         kinks = logit(x / grid.nodes[row + 1 :])
-        edges = np.union1d(kinks, T[kinks[-1] < T])
+        edges = np.union1d(kinks, nodes[kinks[-1] < nodes])
         t, measure = gauss(edges, 4)
         basis = grid.matrix(x / expit(t)) * measure[:, None]
-        weights[row] = basis.T @ interpolation(T, t, 7)
+        weights[row] = basis.T @ interpolation(nodes, t, 7)
     return weights
 
 
@@ -37,13 +38,14 @@ def _quadrature(grid: XGrid) -> np.ndarray:
 def matrices(family: str, name: str, order: int, grid: XGrid) -> np.ndarray | None:
     """Return [parameter, x_out, x_in], which convolves xf with a function, or None if it is zero.
 
-    The order counts powers of αs/4π. The function's parameter takes the values in `PARAMETERS`.
+    The order counts powers of αs/4π. The function's parameter takes the values of `parameters`.
     """
-    regular, singular, local = samples(family, name)[order]
-    if not (regular.any() or singular.any() or local.any()):
+    if (table := samples(family, name, order)) is None:
         return None
-    weights = _quadrature(grid)
-    diagonal = local @ interpolation(T, logit(grid.nodes), 7).T - singular @ weights.sum(axis=1).T
+    regular, singular, local = table
+    weights = _quadrature(grid, table.shape[-1])
+    at_nodes = interpolation(LONG_T[: table.shape[-1]], logit(grid.nodes), 7)
+    diagonal = local @ at_nodes.T - singular @ weights.sum(axis=1).T
     diagonal[:, -1] = 0
     integral = np.tensordot(regular + singular, weights, (1, 2))
     return integral + diagonal[:, None, :] * np.eye(len(grid))

@@ -42,21 +42,49 @@ def neutral(
 
     VV and AA enter F₂ and F_L; VA and AV enter xF₃.
     """
-
-    def charges(charge: float, isospin: float) -> tuple[float, float, float]:
-        return charge, isospin - 2 * charge * settings.sin2tw, isospin
-
-    el, vl, al = charges(0, 0.5) if "neutrino" in observable.beam else charges(-1, -0.5)
-    eq, vq, aq = charges(-1 / 3, -0.5) if quark % 2 else charges(2 / 3, 0.5)
-    z = q2 / (q2 + settings.mz**2) / (4 * settings.sin2tw * (1 - settings.sin2tw))
-    if observable.current == "photon":
-        z = np.zeros_like(q2)
+    (el, vl, al), z = _lepton(observable, q2, settings)
+    eq, vq, aq = _quark(quark, settings)
     return {
         "VV": (el * eq) ** 2 + 2 * el * vl * z * eq * vq + (vl**2 + al**2) * (z * vq) ** 2,
         "AA": (vl**2 + al**2) * (z * aq) ** 2,
         "VA": 2 * el * al * z * eq * aq + 2 * vl * al * z**2 * vq * aq,
         "AV": 2 * vl * al * z**2 * vq * aq,
     }
+
+
+def two_lines(
+    observable: Observable, quark: int, nf: int, q2: np.ndarray, settings: TheorySettings
+) -> np.ndarray:
+    """Return the coupling [point] with one vertex on `quark` and one on a loop of the mean quark.
+
+    Three gluons join the two lines, so the term starts at O(αs³). Its coefficient functions are
+    known for vector vertices. The axial ones cancel within each generation.
+    """
+    (el, vl, al), z = _lepton(observable, q2, settings)
+    eq, vq, _ = _quark(quark, settings)
+    e, v, _ = np.mean([_quark(other, settings) for other in range(1, nf + 1)], axis=0)
+    return el**2 * eq * e + el * vl * z * (eq * v + vq * e) + (vl**2 + al**2) * z**2 * vq * v
+
+
+Charges = tuple[float, float, float]
+"""A fermion's electric charge, and its vector and axial couplings to the Z."""
+
+
+def _charges(charge: float, isospin: float, settings: TheorySettings) -> Charges:
+    return charge, isospin - 2 * charge * settings.sin2tw, isospin
+
+
+def _quark(quark: int, settings: TheorySettings) -> Charges:
+    return _charges(-1 / 3, -0.5, settings) if quark % 2 else _charges(2 / 3, 0.5, settings)
+
+
+def _lepton(
+    observable: Observable, q2: np.ndarray, settings: TheorySettings
+) -> tuple[Charges, np.ndarray]:
+    """Return the beam's charges, and the Z's propagator [point] over the photon's."""
+    charge, isospin = (0, 0.5) if "neutrino" in observable.beam else (-1, -0.5)
+    z = q2 / (q2 + settings.mz**2) / (4 * settings.sin2tw * (1 - settings.sin2tw))
+    return _charges(charge, isospin, settings), z * (observable.current != "photon")
 
 
 def born(

@@ -11,7 +11,7 @@ from partonfit.qcd.dis import terms
 from partonfit.qcd.dis.convolution import convolve, interpolation, matrices
 from partonfit.qcd.dis.couplings import on_nucleus
 from partonfit.qcd.dis.observable import STRUCTURE_FUNCTIONS, Observable, Points, mixture
-from partonfit.qcd.dis.sampling import LOG_XI, PARAMETERS
+from partonfit.qcd.dis.sampling import LOG_XI, parameters
 from partonfit.qcd.dis.target_mass import corrected
 from partonfit.qcd.flavours import PIDS
 from partonfit.qcd.settings import TheorySettings
@@ -45,7 +45,8 @@ def kernels(
         parameter = np.full(len(some.x), nf)
         add(nf, where, _sum(parts, parameter, nf, settings.pto, observable, some, settings, grid))
     if settings.scheme == "fonll":
-        order = 2 if settings.pto else 0  # FONLL-B has the same massive terms as FONLL-C.
+        # FONLL-B has the same massive terms as FONLL-C.
+        order = 2 if settings.order == "NLO" else settings.pto
         for heavy, mass in ((4, settings.mc), (5, settings.mb)):
             parts = functools.partial(
                 terms.mass_correction, observable, q2, heavy, active >= heavy, settings
@@ -94,8 +95,8 @@ def _sum(
         return np.einsum("fpz,pzx->fpx", at_z, basis)
 
     @functools.cache
-    def stencil(family: str) -> np.ndarray:
-        return interpolation(PARAMETERS[family], parameter, 5)
+    def stencil(nodes: tuple[float, ...]) -> np.ndarray:
+        return interpolation(np.array(nodes), parameter, 5)
 
     partons, rows = [np.zeros((len(z), len(PIDS)))], [np.zeros((len(z), len(grid)))]
     for index, function in enumerate(STRUCTURE_FUNCTIONS):
@@ -104,9 +105,8 @@ def _sum(
                 table = matrices(term.family, term.name, k, grid)
                 if table is not None:
                     partons.append(power[:, None] * term.partons)
-                    rows.append(
-                        convolve(table, outputs(term.kinematics)[index], stencil(term.family))
-                    )
+                    weights = stencil(tuple(parameters(term.family, k)))
+                    rows.append(convolve(table, outputs(term.kinematics)[index], weights))
     return np.stack(partons, axis=2) @ np.stack(rows, axis=1)
 
 

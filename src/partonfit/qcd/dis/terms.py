@@ -11,8 +11,9 @@ from typing import Literal
 
 import numpy as np
 
-from partonfit.qcd.dis.couplings import PARTON, QUARKS, born, conjugate, neutral, singlet
+from partonfit.qcd.dis.couplings import PARTON, QUARKS, born, conjugate, neutral, singlet, two_lines
 from partonfit.qcd.dis.observable import Observable
+from partonfit.qcd.flavours import PIDS
 from partonfit.qcd.settings import TheorySettings
 
 _MODULES = {"F2": "f2", "FL": "fl", "xF3": "f3"}
@@ -56,6 +57,19 @@ def massless(
         mean = weights.sum(axis=1) / (2 * nf)
         yield Term("light", f"{module}.Gluon", np.outer(mean, PARTON[21]))
         yield Term("light", f"{module}.Singlet", np.outer(mean, singlet(nf)))
+    if settings.order != "N3LO":
+        return
+    if function == "xF3":
+        valence = singlet(nf) * np.sign(PIDS)
+        yield Term("light", "f3_nc.Valence", np.outer(weights @ valence / (2 * nf), valence))
+    elif observable.current != "CC":
+        struck = np.zeros_like(weights)
+        for quark in quarks:
+            coupling = two_lines(observable, quark, nf, q2, settings)
+            struck += np.outer(coupling, PARTON[quark] + PARTON[-quark])
+        module, mean = f"{_MODULES[function]}_nc", struck.sum(axis=1) / (2 * nf)
+        yield Term("light", f"{module}.QuarkFL11", struck)
+        yield Term("light", f"{module}.GluonFL11", np.outer(mean, PARTON[21]))
 
 
 def mass_correction(
@@ -99,6 +113,12 @@ def mass_correction(
             yield Term("heavy", f"{stem}_nc.{channel}AA", aa, "pair")
             for log in logs:
                 yield Term("asy", f"{stem}_nc.Asy{log}{channel}", subtract * (vv + aa))
+            if settings.order == "N3LO":
+                # The vector term stands in for the axial one, which has the same limit.
+                name = f"{stem}_nc.{channel}.nf{heavy - 1}"
+                yield Term("heavy", name, vv + aa, "pair")
+                yield Term("heavy", f"{name}.error", settings.n3lo_massive * (vv + aa), "pair")
+                yield Term("asy", name, subtract * (vv + aa))
     if heavy <= settings.quarks(heavy - 1):
         yield from _intrinsic(observable, function, q2, heavy, from_heavy, settings)
         for name in ("AsyLLIntrinsic", "AsyNLLIntrinsicMatching", "AsyNLLIntrinsicLight"):
