@@ -135,10 +135,9 @@ def test_an_n3lo_folder_has_its_own_order(tmp_path):
     assert (theory.settings.order, theory.conditions.pto) == ("N3LO", 3)
     assert theory.label.startswith("N3LO")
     assert any("3 in the theory" in line for line in toy_pdfs.toy(2).differences(theory.settings))
-    with pytest.raises(PartonfitError, match="needs N3LO"):
+    with pytest.raises(PartonfitError, match="older N3LO splitting functions"):
         theory.require_fittable()
-    with pytest.raises(PartonfitError, match=r"theory\.order"):
-        load_card("dis", ["theory.order=N3LO"])
+    open_theory(FolderTheory(path=folder_with(tmp_path / "theory_40005000"))).require_fittable()
 
 
 def predicted(theory):

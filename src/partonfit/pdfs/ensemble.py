@@ -257,7 +257,7 @@ class Ensemble:
         masses = dict(zip(("mc", "mb", "mt"), self.masses, strict=True))
         try:
             return TheorySettings(
-                order=ORDERS[-1 if self.pto is None else min(max(self.pto, 0), len(ORDERS) - 1)],
+                order=ORDERS[2 if self.pto is None else min(max(self.pto, 0), len(ORDERS) - 1)],
                 alphas=float(self.alphas(qref)[0]),
                 qref=qref,
                 q0=q0,

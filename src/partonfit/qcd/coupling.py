@@ -1,5 +1,6 @@
 """The running coupling. Series are in a = αs/4π, with da/d ln Q² = −β₀a² − β₁a³ − …"""
 
+import functools
 from collections.abc import Iterator
 
 import numpy as np
@@ -93,8 +94,8 @@ def alphas_or_nan(
                 a = _run(settings, a, before, np.array(2 * np.log(shift * threshold / origin)))
                 origin = shift * threshold
                 light = min(before, after)
-                terms = decoupling(light, 2 * np.log(origin / settings.masses[light - 3]))
-                terms = terms if after > before else reversion(terms)
+                log = 2 * np.log(origin / settings.masses[light - 3])
+                terms = (decoupling if after > before else _recoupling)(light, log)
                 a = a * np.polynomial.polynomial.polyval(a, terms[: settings.pto + 1])
             here = flavours == target
             a = _run(settings, a, target, 2 * np.log(scales[here] / origin))
@@ -117,6 +118,12 @@ def decoupling(light: int, log: float) -> np.ndarray:
             constant + (8941 - 409 * light) / 27 * log + 511 / 9 * log**2 + 8 / 27 * log**3,
         ]
     )
+
+
+@functools.lru_cache(maxsize=64)
+def _recoupling(light: int, log: float) -> np.ndarray:
+    """Return the inverse of `decoupling`, as a series in a(`light` + 1)."""
+    return reversion(decoupling(light, log))
 
 
 def _run(settings: TheorySettings, a: np.ndarray, nf: int, log: np.ndarray) -> np.ndarray:

@@ -86,7 +86,7 @@ def _cfactors(measurement: Measurement, operand: int, settings: TheorySettings) 
                 f"nnpdf-data has no {', '.join(missing)}. Remove {label} from cfac, or use a "
                 "theory folder that holds this C-factor."
             )
-        if label == "MAS" and settings.order != "NNLO":
+        if label == "MAS" and settings.pto < 2:
             warn(f"{measurement.name}: the C-factor MAS is an NNLO term, and is left out.")
             continue
         product *= np.concatenate([read_cfactor(file) for file in files])[measurement.index]
