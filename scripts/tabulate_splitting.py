@@ -9,12 +9,12 @@ from ekore.anomalous_dimensions.unpolarized.space_like.as4 import fhmruvv
 from ekore.operator_matrix_elements.unpolarized import space_like as elements
 from ekore.operator_matrix_elements.unpolarized.space_like.as3.aqqNS import A_qqNS
 
-from partonfit.qcd.mellin import NODES
-from partonfit.qcd.splitting import LOGS
+from partonfit.qcd.evolution.mellin import NODES
+from partonfit.qcd.evolution.splitting import LOGS
 
 
 def splitting() -> dict[str, np.ndarray]:
-    """Return the arrays that `partonfit.qcd.splitting` reads, and whose axes it describes."""
+    """Return the arrays that `qcd/evolution/splitting.py` reads, and whose axes it describes."""
     gamma = np.zeros((4, 3, 4, len(NODES), 2, 2), dtype=complex)
     matching = np.zeros((len(LOGS[2]), 2, len(NODES), 6, 6), dtype=complex)
     for k, n in enumerate(NODES):

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from les_houches import columns, toy_pdf
 
-from partonfit.qcd.coupling import alphas
 from partonfit.qcd.evolution import Evolution
+from partonfit.qcd.evolution.coupling import alphas
+from partonfit.qcd.evolution.splitting import anomalous_dimensions
 from partonfit.qcd.flavours import PIDS, TO_EVOLUTION
 from partonfit.qcd.settings import TheorySettings
-from partonfit.qcd.splitting import anomalous_dimensions
 from partonfit.qcd.xgrid import EXPORT_GRID
 
 X = np.array([1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 0.1, 0.3, 0.5])

@@ -10,8 +10,7 @@ from partonfit.errors import PartonfitError
 from partonfit.pdfs.ensemble import MASS_KEYS, THRESHOLD_KEYS, Ensemble
 from partonfit.pdfs.interpolation import Coupling, Grid, crowded_nodes, sided
 from partonfit.pdfs.uncertainty import ErrorRule
-from partonfit.qcd import coupling
-from partonfit.qcd.evolution import Evolution
+from partonfit.qcd.evolution import Evolution, coupling
 from partonfit.qcd.flavours import EVOLUTION, PIDS
 from partonfit.qcd.settings import TheorySettings
 from partonfit.qcd.xgrid import EXPORT_GRID

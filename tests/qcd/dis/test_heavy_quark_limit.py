@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 from scipy.integrate import quad
 
-from partonfit.qcd.coupling import alphas
 from partonfit.qcd.dis.kernels import GRID, kernels
 from partonfit.qcd.dis.observable import STRUCTURE_FUNCTIONS, Observable, Points
 from partonfit.qcd.dis.sampling import LOG_XI, samples
+from partonfit.qcd.evolution.coupling import alphas
 from partonfit.qcd.flavours import PIDS, TO_EVOLUTION
 from partonfit.qcd.quadrature import gauss
 from partonfit.qcd.settings import TheorySettings
-from partonfit.theory.sources.builtin import dis as builtin
+from partonfit.theory.sources.builtin import dis
 
 FONLL = TheorySettings(scheme="fonll", tmc=False)
 X = np.array([1e-5, 1e-3, 0.02, 0.1, 0.3, 0.65])
@@ -55,7 +55,7 @@ def pieces(observable, x, q2, settings, xf=toy):
 
 def evolved(observable, x, q2, settings):
     """Return the observable [x], for valence quarks, a sea and a gluon at Q0."""
-    kernel = builtin.kernel(observable, Points(*np.broadcast_arrays(x, float(q2), 0.0)), settings)
+    kernel = dis.kernel(observable, Points(*np.broadcast_arrays(x, float(q2), 0.0)), settings)
     x = kernel.x
     sea, valence = 0.15 * x**-0.1 * (1 - x) ** 7, 2.5 * x**0.8 * (1 - x) ** 3
     partons = {21: 1.7 * x**-0.1 * (1 - x) ** 5, 2: sea + 2 * valence, 1: sea + valence * (1 - x)}

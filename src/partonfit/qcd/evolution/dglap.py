@@ -4,13 +4,13 @@ import functools
 
 import numpy as np
 
-from partonfit.qcd import solutions
-from partonfit.qcd.coupling import alphas, crossings, reexpand, running
+from partonfit.qcd.evolution import solutions
+from partonfit.qcd.evolution.coupling import alphas, crossings, reexpand, running
+from partonfit.qcd.evolution.mellin import NODES
+from partonfit.qcd.evolution.series import reciprocal
+from partonfit.qcd.evolution.splitting import anomalous_dimensions, matching_elements
 from partonfit.qcd.flavours import EVOLUTION, PIDS, TO_PARTONS
-from partonfit.qcd.mellin import NODES
-from partonfit.qcd.series import reciprocal
 from partonfit.qcd.settings import TheorySettings
-from partonfit.qcd.splitting import anomalous_dimensions, matching_elements
 
 _PID = np.array(PIDS)
 _CONJUGATE = -_PID[:, None] == _PID

@@ -1,0 +1,5 @@
+"""The running coupling and DGLAP evolution."""
+
+from partonfit.qcd.evolution.operators import Evolution
+
+__all__ = ["Evolution"]
