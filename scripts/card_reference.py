@@ -65,7 +65,7 @@ def card_reference():
     lines, blocks = [], collect(Card, "", {})
     for kind, keys in blocks.items():
         title = ", ".join(f"`{key}`" for key in keys if key) or "Top level"
-        if keys.keys() <= {"model", "method"}:
+        if keys.keys() <= {"model", "method", "parameters"}:
             title += f" of kind {shown(kind.model_fields['kind'].default)}"
         parent = kind.__base__.model_fields if kind in (GridTheory, MixedTheory) else {}
         lines += [f"\n### {title}{THEORIES.get(kind, '')}\n", text(kind.__doc__), ""]

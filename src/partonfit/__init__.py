@@ -12,6 +12,7 @@ _PUBLIC = {
     "api.fit": ("fit", "fit_part", "merge"),
     "api.grid": ("GridPrediction", "predict_grid"),
     "api.hyperopt": ("hyperopt",),
+    "api.likelihood": ("likelihood", "posterior"),
     "api.pdf": ("Reweighted", "check_set", "compress", "reweight", "to_hessian", "to_replicas"),
     "api.predict": ("Chi2Table", "Predictions", "chi2", "predict"),
     "api.sources": ("open_set",),
@@ -20,6 +21,7 @@ _PUBLIC = {
     "cards": ("Card", "dump_card", "load_card", "presets"),
     "data": ("DatasetSpec", "catalogue", "describe", "load_measurement"),
     "errors": ("PartonfitError", "PartonfitWarning"),
+    "methods.posterior": ("Posterior",),
     "pdfs.ensemble": ("Ensemble",),
     "pdfs.fetch": ("fetch_set",),
     "pdfs.lhapdf": ("load_set",),
@@ -27,8 +29,10 @@ _PUBLIC = {
     "runs.datacheck": ("DataCheck", "check_data"),
     "runs.distributed.parts": ("Part",),
     "runs.result": ("Run", "load_run"),
+    "statistics.likelihood": ("Likelihood",),
     "studies.closure": ("Closure",),
     "studies.hyperopt": ("Scan",),
+    "theory.parameters.base": ("TheoryParameter",),
     "theory.sources.folders.fetch": ("fetch_theory",),
 }
 _MODULES = {name: module for module, names in _PUBLIC.items() for name in names}

@@ -1,7 +1,8 @@
 """How a card's own keys, or overrides, change those that it inherits."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ PATH_KEYS = (
     *(f"{block}.{key}" for block in _THEORIES for key in ("path", "grids", "cfactors")),
     *(f"{datasets}.{key}" for datasets in _DATASETS for key in ("path", "grid", "kfactors")),
     "theory_errors.file",
+    "parameters.*.folder",
 )
 """Keys that hold a path, which is relative to the card."""
 SET_KEYS = (
@@ -31,31 +33,41 @@ SET_KEYS = (
     *("closure.held_out.projection", "hyperopt.held_out.projection"),
 )
 """Keys that hold a PDF set: a path if one exists beside the card, and otherwise a name."""
+CODE_KEYS = ("model.kind", "parameters.*.kind", "parameters.*.function")
+"""Keys that may name Python code: in a file beside the card, or else in an installed module."""
 
 
-def _anchor(value: Any, keys: list[str], folder: Path, is_set: bool) -> Any:
+def _changed_at(value: Any, keys: list[str], change: Callable[[Any], Any]) -> Any:
+    """Apply `change` to the texts under a dotted key, in which `*` stands for any name."""
     if isinstance(value, list):
-        return [_anchor(item, keys, folder, is_set) for item in value]
-    if keys and isinstance(value, dict) and keys[0] in value:
-        return value | {keys[0]: _anchor(value[keys[0]], keys[1:], folder, is_set)}
-    if keys or not isinstance(value, str | Path) or not value:
-        return value
+        return [_changed_at(item, keys, change) for item in value]
+    if keys and isinstance(value, dict):
+        names = [name for name in value if keys[0] in (name, "*")]
+        return value | {name: _changed_at(value[name], keys[1:], change) for name in names}
+    return change(value) if not keys and isinstance(value, str | Path) and value else value
+
+
+def _anchor(folder: Path, is_set: bool, value: str | Path) -> str | Path:
     path = folder / os.path.expanduser(value)  # noqa: PTH111 (Path.expanduser can raise)
     is_path = not is_set or "/" in str(value).rstrip("0123456789/")
     named = path.parent if path.name.isdecimal() and path.parent != folder else path
     return os.path.abspath(path) if is_path or os.path.isdir(named) else value  # noqa: PTH100, PTH112
 
 
+def _anchor_code(folder: Path, reference: str) -> str:
+    module, colon, name = str(reference).rpartition(":")
+    is_file = module.endswith(".py")
+    file = _anchor(folder, False, module if is_file else module.replace(".", "/") + ".py")
+    found = colon and (is_file or os.path.isfile(file))  # noqa: PTH113 (Path.is_file can raise)
+    return f"{file}:{name}" if found else reference
+
+
 def anchored(layer: Values, folder: Path) -> Values:
     """Make the layer's relative paths absolute."""
     for key in (*PATH_KEYS, *SET_KEYS):
-        layer = _anchor(layer, key.split("."), folder, key in SET_KEYS)
-    if isinstance(model := layer.get("model"), dict) and ":" in str(model.get("kind")):
-        module, _, name = str(model["kind"]).rpartition(":")
-        is_file = module.endswith(".py")
-        file = _anchor(module if is_file else module.replace(".", "/") + ".py", [], folder, False)
-        if is_file or os.path.isfile(file):  # noqa: PTH113 (Path.is_file can raise)
-            layer = layer | {"model": model | {"kind": f"{file}:{name}"}}
+        layer = _changed_at(layer, key.split("."), partial(_anchor, folder, key in SET_KEYS))
+    for key in CODE_KEYS:
+        layer = _changed_at(layer, key.split("."), partial(_anchor_code, folder))
     return layer
 
 

@@ -1,6 +1,7 @@
 """The card: everything that defines a fit."""
 
 import os
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -26,15 +27,22 @@ from partonfit.methods.pairings import objection
 from partonfit.methods.settings import ConstraintSettings, MethodSettings, ReplicaSettings
 from partonfit.models.settings import ModelSettings, NeuralSettings
 from partonfit.pdfs.info import MAX_SET_INDEX
-from partonfit.qcd.settings import TheorySettings
+from partonfit.qcd.settings import FITTABLE, TheorySettings
 from partonfit.support.schema import Settings
 from partonfit.theory.custom import Dataset
+from partonfit.theory.parameters.settings import (
+    MAX_PARAMETERS,
+    ParameterSettings,
+    TheorySettingParameter,
+)
 from partonfit.theory.sources.folders.build import buildable
 from partonfit.theory.sources.folders.folder import theory_card
 
 MAX_DATASETS = 1000
 ALPHAS_RANGE = (0.108, 0.128)
 _WIDEST = 2.0
+_RESERVED = ("fitted", "held_out", "pdf")
+"""A closure test lists its results under these names, beside those of the parameters."""
 STORED = "stored"
 """The context in which a finished job's card is read: the files that it names may be gone."""
 
@@ -181,7 +189,11 @@ class Card(Settings):
     theory_errors: TheoryErrors | None = None
     """3, 7 or 9: add that covariance of scale variations, in sampling and in fitting."""
     fit_alphas: bool | tuple[PositiveFloat, PositiveFloat] = False
-    """Fit αs with the PDFs, within `[low, high]`. `true` stands for `[0.108, 0.128]`."""
+    """Short for `parameters: {alphas: {range: [low, high]}}`. `true` is `[0.108, 0.128]`."""
+    parameters: dict[str, ParameterSettings] = Field(
+        default_factory=dict, max_length=MAX_PARAMETERS
+    )
+    """Theory parameters to fit with the PDFs, by name. `null` takes out an inherited one."""
     t0: str | None = None
     """The PDF set whose predictions scale the multiplicative uncertainties. Without one, quick
     fits are iterated until those predictions are stable."""
@@ -218,9 +230,36 @@ class Card(Settings):
         return entries
 
     @property
-    def alphas_range(self) -> tuple[float, float] | None:
-        """The range of αs, if it is fitted."""
-        return ALPHAS_RANGE if self.fit_alphas is True else self.fit_alphas or None
+    def free_parameters(self) -> dict[str, ParameterSettings]:
+        """The `parameters`, with the one that `fit_alphas` stands for."""
+        if not self.fit_alphas:
+            return self.parameters
+        ends = ALPHAS_RANGE if self.fit_alphas is True else self.fit_alphas
+        return {"alphas": TheorySettingParameter(range=ends)} | self.parameters
+
+    @field_validator("parameters", mode="before")
+    @classmethod
+    def _well_named(cls, entries: Any, info: ValidationInfo) -> Any:
+        if not isinstance(entries, dict):
+            return {} if entries is None else entries
+        entries = {name: entry for name, entry in entries.items() if entry is not None}
+        for name, entry in entries.items():
+            if not re.fullmatch(r"[A-Za-z]\w{0,39}", str(name), re.ASCII) or name in _RESERVED:
+                raise ValueError(
+                    f"{name!r:.50} cannot be a name. Use up to 40 letters, digits and _, and none "
+                    f"of {', '.join(_RESERVED)}"
+                )
+            if isinstance(entry, dict) and (entry.get("kind", "setting") == "setting") != (
+                name in FITTABLE
+            ):
+                raise ValueError(
+                    f"{name} is a setting of the theory, and takes no kind"
+                    if name in FITTABLE
+                    else f"{name} needs a kind, which only {', '.join(FITTABLE)} lack"
+                )
+        if "alphas" in entries and info.data.get("fit_alphas"):
+            raise ValueError("fit_alphas frees alphas too. Set fit_alphas to false")
+        return entries
 
     @field_validator("fit_alphas", mode="wrap")
     @classmethod
@@ -240,6 +279,11 @@ class Card(Settings):
     def _suits_the_model(cls, method: MethodSettings, info: Any) -> MethodSettings:
         if "model" in info.data and (reason := objection(info.data["model"], method)):
             raise ValueError(reason)
-        if method.kind == "analytic" and info.data.get("fit_alphas"):
-            raise ValueError("predictions are not linear in αs, so fit_alphas needs another method")
+        if method.kind == "analytic" and (
+            info.data.get("fit_alphas") or info.data.get("parameters")
+        ):
+            raise ValueError(
+                "predictions are not linear in the PDFs and theory parameters together, so "
+                "parameters and fit_alphas need another method"
+            )
         return method

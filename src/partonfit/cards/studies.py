@@ -45,6 +45,8 @@ class ClosureSettings(Settings):
     """The seed of the experiments' noise. By default, the card's."""
     theory: dict[str, Any] = Field(default_factory=dict)
     """Keys of `theory` that differ for the truth, such as `alphas` or `id`."""
+    parameters: dict[str, float] = Field(default_factory=dict)
+    """The true values of the card's `parameters`. One that is left out has its default."""
     held_out: tuple[Dataset, ...] = ()
     """Datasets that are predicted but not fitted. One that is in `data` leaves the fit."""
     inconsistent: dict[Name, PositiveFloat] = Field(default_factory=dict)

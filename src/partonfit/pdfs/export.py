@@ -12,12 +12,10 @@ from partonfit.pdfs.interpolation import Coupling, Grid, crowded_nodes, sided
 from partonfit.pdfs.uncertainty import ErrorRule
 from partonfit.qcd.evolution import Evolution, coupling
 from partonfit.qcd.flavours import EVOLUTION, PIDS
-from partonfit.qcd.settings import TheorySettings
+from partonfit.qcd.settings import FITTABLE, TheorySettings
 from partonfit.qcd.xgrid import EXPORT_GRID
 from partonfit.support.progress import task
 
-SETTINGS = ("alphas", "mc", "mb")
-"""The settings of the theory that can be fitted, and so differ between members."""
 Q_MAX = 1e5
 _CHUNK = 128  # Members evolved at a time.
 
@@ -46,7 +44,7 @@ def export(
     """Evolve xf[member, 14, x], given at Q0 in the evolution basis on `EXPORT_GRID`.
 
     Member 0 comes first; for replicas it is replaced by the mean of the others. The members record
-    their fitted `parameters[name][member]`, and evolve with those that are `SETTINGS`.
+    their fitted `parameters[name][member]`, and evolve with those that are settings.
     The `tolerance` T of a Hessian fit says that one sigma is Δχ² = T², which reweighting needs.
     """
     if xf.shape[1:] != (len(EVOLUTION), len(EXPORT_GRID)) or not np.isfinite(xf).all():
@@ -57,7 +55,7 @@ def export(
     fitted = {key: np.array(members, float) for key, members in (parameters or {}).items()}
     theories = [
         settings.model_copy(
-            update={key: float(fitted[key][i]) for key in SETTINGS if key in fitted}
+            update={key: float(fitted[key][i]) for key in FITTABLE if key in fitted}
         )
         for i in range(len(xf))
     ]

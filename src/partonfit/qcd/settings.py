@@ -10,6 +10,8 @@ ORDERS = ("LO", "NLO", "NNLO", "N3LO")
 
 Ratio = Annotated[float, Field(ge=0.1, le=10)]
 FlavourNumber = Annotated[int, Field(ge=3, le=6)]
+FITTABLE = ("alphas", "mc", "mb")
+"""The settings that can be fitted, and so differ between the members of a set."""
 
 
 class TheorySettings(Settings):

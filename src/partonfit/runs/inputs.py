@@ -12,7 +12,7 @@ from partonfit.runs.problem import Problem
 from partonfit.statistics.likelihood import Likelihood
 from partonfit.support.cache import digest
 
-_HASHED_ELSEWHERE = ("data", "theory", "t0", "model", "fit_alphas")
+_HASHED_ELSEWHERE = ("data", "theory", "t0", "model", "fit_alphas", "parameters")
 LABELS = ("description", "authors", "set_index")
 """Keys that change the files of a set, but not its members."""
 _WITHOUT_EFFECT = (*LABELS, "closure", "hyperopt")

@@ -1,6 +1,6 @@
 """From a card to its likelihood."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
@@ -14,7 +14,12 @@ from partonfit.pdfs.ensemble import Ensemble, XfAt
 from partonfit.pdfs.lhapdf import load_set, set_files
 from partonfit.qcd.xgrid import EXPORT_GRID
 from partonfit.runs.archive import pack_measurements
-from partonfit.runs.parameters import bind_parameters, member_values, open_parameters
+from partonfit.runs.parameters import (
+    bind_parameters,
+    member_values,
+    open_parameters,
+    require_effect,
+)
 from partonfit.runs.theories import open_theory
 from partonfit.runs.theory_errors import TheoryCovariance
 from partonfit.statistics.combined_data import CombinedData
@@ -39,14 +44,15 @@ class Problem:
     """The tables, grids and C-factors behind the theory."""
     theory_errors: TheoryCovariance | None
 
-    def predict(self, pdf: Ensemble) -> np.ndarray:
+    def predict(self, pdf: Ensemble, parameters: Mapping[str, float] | None = None) -> np.ndarray:
         """Return [member, point], with a warning if the set was made for another theory.
 
-        Each member is predicted at its own values of the parameters that the card frees.
+        Each member is predicted at its own values of the parameters that the card frees,
+        unless `parameters` gives them.
         """
         pdf.require_proton()
         likelihood = self.likelihood
-        values = member_values(pdf, likelihood.parameters, self.theory)
+        values = member_values(pdf, likelihood.parameters, self.theory) | dict(parameters or {})
         return pdf.predict(
             lambda xf_at: likelihood.predict(xf_at(likelihood.x), values), likelihood.theory
         )
@@ -161,9 +167,13 @@ def load_problem(card: Card, *, to_fit: bool = True) -> Problem:
     )
     varied = zip(*(_varied_tables(specs, measurements, each) for each in variations), strict=True)
     by_dataset = {m.name: own for m, own in zip(measurements, varied, strict=False)}
-    bound = bind_parameters(parameters, measurements[:n], by_dataset)
+    bound = bind_parameters(
+        parameters, dict(zip(measurements[:n], tables, strict=False)), by_dataset
+    )
     data = CombinedData(measurements[:n])
     likelihood = Likelihood(data, tables[:n], constraints, bound, theory.settings)
+    if to_fit:
+        require_effect(likelihood)
     return Problem(card, theory, likelihood, measurements[n:], tuple(dict.fromkeys(files)), errors)
 
 

@@ -130,7 +130,7 @@ def _migrate(folder: Path, summary: dict[str, Any]) -> None:
     if alphas := summary.get("alphas"):
         summary["parameters"]["alphas"] = {
             **{key: alphas[key] for key in ("value", "error", "members_at_edge")},
-            "range": list(stored_card(folder / CARD_FILE).alphas_range or ()),
+            "range": list(stored_card(folder / CARD_FILE).free_parameters["alphas"].range or ()),
             "prior": "flat",
             "correlations": {"alphas": 1.0},
             "pdf_correlations": {"g": alphas["gluon_correlation"]},

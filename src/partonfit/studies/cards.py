@@ -27,8 +27,10 @@ def study_card(
             "hyperopt scans the real data, but the card asks for a closure test. Drop that with "
             "--set closure=null, or run `partonfit closure`."
         )
-    if block == "hyperopt" and card.fit_alphas:
-        raise PartonfitError("hyperopt scans at a fixed αs. Add --set fit_alphas=false.")
+    if block == "hyperopt" and card.free_parameters:
+        raise PartonfitError(
+            "hyperopt scans a fixed theory. Add --set fit_alphas=false --set parameters=null."
+        )
     if block == "closure" and card.hyperopt:
         warn("The card's hyperopt block has no effect on a closure test.")
     own = {spec.dataset for spec in card.data}

@@ -2,19 +2,21 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from partonfit.cards import Card, load_card
 from partonfit.cards.studies import ClosureSettings, ModelTruth
 from partonfit.data import SamplingSettings
-from partonfit.errors import PartonfitError
+from partonfit.errors import PartonfitError, warn
 from partonfit.methods.settings import ReplicaSettings
 from partonfit.models.base import Parameters
 from partonfit.models.fixed import FixedForm
 from partonfit.models.settings import FormSettings
 from partonfit.pdfs.ensemble import XfAt
 from partonfit.pdfs.lhapdf import load_set
+from partonfit.qcd.settings import FITTABLE
 from partonfit.qcd.xgrid import EXPORT_GRID
 from partonfit.runs.fitter import build_model
 from partonfit.runs.problem import Problem, load_problem
@@ -39,8 +41,17 @@ def find_truth(settings: ClosureSettings, problem: Problem) -> Truth:
     if settings.truth is None:
         raise PartonfitError("A closure test needs a truth. Give --truth SET, or closure.truth.")
     own, q0 = problem, problem.theory.settings.q0
-    if settings.theory or problem.card.fit_alphas:
-        changes = {"theory": settings.theory, "fit_alphas": False, "theory_errors": None}
+    free, true = problem.likelihood.parameters, _true_parameters(settings, problem)
+    # The truth's tables are computed at its own settings, and not interpolated.
+    exact = {name: true[name] for name in FITTABLE if name in true}
+    others = {name: true[name] for name in free.names if name not in exact}
+    if settings.theory or exact:
+        changes: dict[str, Any] = {
+            "theory": settings.theory | exact,
+            "fit_alphas": False,
+            "theory_errors": None,
+        }
+        changes["parameters"] = dict.fromkeys(exact)
         own = load_problem(load_card(problem.card, changes), to_fit=False)
         pairs = zip(
             own.likelihood.data.measurements, problem.likelihood.data.measurements, strict=True
@@ -52,7 +63,7 @@ def find_truth(settings: ClosureSettings, problem: Problem) -> Truth:
             )
     if isinstance(settings.truth, str):
         pdf = load_set(settings.truth, central_only=True)
-        name, predictions = pdf.name, own.predict(pdf)
+        name, predictions = pdf.name, own.predict(pdf, others)
         xf = pdf.at_q0(EXPORT_GRID.nodes, problem.theory.settings)
     else:
         if own.theory.settings.q0 != q0:
@@ -60,12 +71,23 @@ def find_truth(settings: ClosureSettings, problem: Problem) -> Truth:
         card = _card_of(settings.truth, own.card)
         xf_at = _at_start(replace(own, card=card))
         name = f"the model {card.model.kind}"
-        predictions = own.likelihood.predict(xf_at(own.likelihood.x))
+        predictions = own.likelihood.predict(xf_at(own.likelihood.x), others)
         xf = xf_at(EXPORT_GRID.nodes)
     if not (np.isfinite(predictions).all() and np.isfinite(xf).all()):
         raise PartonfitError(f"closure.truth: {name} gives values that are not finite.")
-    true = {key: getattr(own.theory.settings, key) for key in problem.likelihood.parameters.names}
     return Truth(name, predictions[0], xf[0], true)
+
+
+def _true_parameters(settings: ClosureSettings, problem: Problem) -> dict[str, float]:
+    free = problem.likelihood.parameters
+    if twice := settings.theory.keys() & settings.parameters.keys():
+        raise PartonfitError(f"closure.theory and closure.parameters both give {min(twice)}.")
+    given = {k: settings.theory[k] for k in FITTABLE if k in settings.theory and k in free.priors}
+    true = dict(zip(free.names, free.vector(given | settings.parameters).tolist(), strict=True))
+    for name, prior in free.priors.items():
+        if not prior.low <= true[name] <= prior.high:
+            warn(f"The true {name}, {true[name]:g}, lies outside the range that the fits may take.")
+    return true
 
 
 def _card_of(truth: ModelTruth, card: Card) -> Card:

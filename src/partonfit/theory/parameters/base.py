@@ -35,13 +35,19 @@ class TheoryParameter:
     the theory and gives their `weights`.
     """
 
-    priors: dict[str, Prior]
     variations: Sequence[Mapping[str, float]] = ()
     """Changes of the theory's settings."""
+
+    def __init__(self, name: str, prior: Prior) -> None:
+        self.name, self.priors = name, {name: prior}
 
     def response(self, measurement: Measurement) -> Response | None:
         """Return a function that JAX can differentiate, or None if the dataset is unaffected."""
         return None
+
+    def bind(self, measurement: Measurement, table: FKTable) -> Response | None:
+        """Do as `response`, for a kind that also needs to see the dataset's table."""
+        return self.response(measurement)
 
     def weights(self, values: Mapping[str, Any]) -> Any:
         """Return [..., variation], for values[name][...] in NumPy or JAX arrays."""

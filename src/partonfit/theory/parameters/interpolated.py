@@ -17,7 +17,7 @@ class InterpolatedSetting(TheoryParameter):
     """The tables are computed at Chebyshev's nodes: five for a range of ±10%, more if wider."""
 
     def __init__(self, name: str, prior: Prior) -> None:
-        self.name, self.priors = name, {name: prior}
+        super().__init__(name, prior)
         count = 3 + math.ceil(10 * math.log(prior.high / prior.low))
         share = (1 + chebyshev.chebpts1(count)) / 2
         self.nodes = (prior.low + (prior.high - prior.low) * share).round(10)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from partonfit.data import Measurement
 from partonfit.errors import PartonfitError
-from partonfit.qcd.settings import ORDERS, TheorySettings
+from partonfit.qcd.settings import FITTABLE, ORDERS, TheorySettings
 from partonfit.theory.fktable import FKTable
 from partonfit.theory.sources.base import TheorySource
 from partonfit.theory.sources.folders.folder import TheoryFolder
@@ -25,7 +25,7 @@ class FolderSource(TheorySource):
         return [file for m in measurements for file in self._folder.files(m)]
 
     def at(self, settings: TheorySettings) -> TheorySource:
-        for key in ("alphas", "mc", "mb"):
+        for key in FITTABLE:
             if getattr(settings, key) != getattr(self.settings, key):
                 raise PartonfitError(
                     f"The tables in {self._folder.path} hold at one {key} only, so it cannot be "
