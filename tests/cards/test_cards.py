@@ -212,6 +212,14 @@ def test_an_idle_frac_is_not_silent():
     with pytest.warns(PartonfitWarning, match=f"frac of {HERA}"):
         load_card({"data": data})
     assert load_card({"data": data, "method": {"split": "points"}}).data[0].frac == 0.5
+    usual = {"data": [{"dataset": HERA, "frac": 0.75}]}
+    with pytest.warns(PartonfitWarning, match="unless method.split is points"):
+        load_card(usual)  # The preset's split is the mirror.
+    load_card(usual, {"method.split": "diagonal"})
+    for kind in ("replicas", "hessian"):
+        with pytest.warns(PartonfitWarning, match="fit all points") as caught:
+            load_card(usual, {"model.kind": "chebyshev", "method.kind": kind})
+        assert len(caught) == 1
 
 
 KEYS = st.sampled_from(

@@ -10,6 +10,7 @@ from toy_pdfs import toy
 
 import partonfit
 from partonfit import PartonfitError, PartonfitWarning, check_set, load_set, predict_grid
+from partonfit.cli import main
 from partonfit.pdfs.export import export
 from partonfit.pdfs.uncertainty import ErrorRule
 from partonfit.qcd.evolution import Evolution
@@ -131,6 +132,15 @@ def test_an_fk_table_is_predicted_without_a_scale_error(reference, nnpdf40, patt
     assert from_above.prediction[0] == pytest.approx(first, rel=5e-3)
     with pytest.raises(PartonfitError, match="FK table"):
         predict_grid(path, nnpdf40, order="LO")
+
+
+def test_a_grids_table_replaces_that_of_another_grid(reference, tmp_path, capsys):
+    (table,), out = reference.glob("theories/*/fastkernel/CMSTTBARTOT7TEV*"), tmp_path / "out.csv"
+    for path in (write_grid(tmp_path / "pp.pineappl.lz4"), table):
+        with pytest.raises(SystemExit, match="0"):
+            main(["predict", str(path), "--pdf", "NNPDF40_nnlo_as_01180", "-o", str(out)])
+        assert ("scale_up" in out.read_text()) == (path != table)
+        assert ("An FK table holds one choice" in capsys.readouterr().err) == (path == table)
 
 
 def test_sum_rules_are_checked_inside_the_grid(evolved):

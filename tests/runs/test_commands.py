@@ -36,7 +36,7 @@ def fitted(tmp_path_factory):
 def test_the_run_folder_is_whole_and_free_of_pickles(fitted):
     folder = fitted.folder
     summary = json.loads((folder / "summary.json").read_text())
-    assert (summary["format"], summary["members"], summary["t0"]) == (1, 4, "iterated")
+    assert (summary["format"], summary["members"], summary["t0"]) == (2, 4, "iterated")
     assert summary["ndata"] == sum(m.ndata for m in partonfit.load_run(folder).measurements)
     assert summary["replica_epochs"] == fitted.arrays["replica_epochs"].sum() > 0
     assert 0 < summary["seconds"]["training"] <= summary["seconds"]["total"]
@@ -112,6 +112,7 @@ def test_a_warning_is_printed_once_and_no_input_is_written_over(tmp_path, capsys
     for _ in range(2):
         status, _, notes = run(capsys, "chi2", card, "--pdf", pdf, "-o", out)
         assert (status, notes.count("does not match")) == (0, 1)
+        assert "Evolution: the theory's, from toy at 1.65 GeV" in notes
 
     before = {path: path.read_bytes() for path in (table, card, pdf / "toy.info", out)}
     for path in before:
@@ -119,6 +120,24 @@ def test_a_warning_is_printed_once_and_no_input_is_written_over(tmp_path, capsys
             status, _, error = run(capsys, *command, "-o", path)
             assert status == 2 and f"{path} exists" in error
     assert all(path.read_bytes() == content for path, content in before.items())
+
+
+def test_a_weight_enters_the_fit_but_not_the_experimental_chi2(fitted, tmp_path):
+    card = partonfit.load_card(fitted.card, {"data": SMALL["data"][:1], "t0": str(fitted.folder)})
+    heavy = partonfit.load_card(card, {"data": [SMALL["data"][0] | {"weight": 4}]})
+    plain, weighted = (partonfit.chi2(each, fitted.folder).total for each in (card, heavy))
+    assert weighted.chi2_per_point == pytest.approx(plain.chi2_per_point)
+    assert weighted.t0_chi2_per_point == pytest.approx(4 * plain.t0_chi2_per_point)
+
+    labels = {"authors": "A. Student", "set_index": 9100000, "method.tolerance": 2}
+    form = {"model": {"kind": "linear", "pdf": str(fitted.folder), "components": 1}}
+    run = partonfit.fit(heavy, tmp_path, overrides=form | {"method.kind": "hessian"} | labels)
+    expected = partonfit.chi2(card, run.folder).total.chi2_per_point
+    assert run.summary["chi2_per_point"] == pytest.approx(expected, rel=1e-3)
+    (row, *_) = rows(next(tmp_path.glob("tables/*dataset*.csv")))
+    assert float(row["χ²/N"]) == pytest.approx(expected, rel=1e-3)
+    info = partonfit.load_set(run.set_folder).info
+    assert (info["Authors"], info["SetIndex"], info["Tolerance"]) == ("A. Student", 9100000, 2)
 
 
 def test_a_theory_beyond_our_evolution_predicts_but_does_not_fit(reference, tmp_path, capsys):

@@ -30,6 +30,17 @@ def test_distances_see_a_shift_and_a_wider_band():
         partonfit.distances(a, a, x_min=0.6)
 
 
+@pytest.mark.parametrize("where", [{"q": 1.0}, {"q": 2e4}, {"x_min": 1e-8}])
+def test_distances_stay_inside_both_ranges(where):
+    with pytest.raises(PartonfitError, match="toy covers x from 1e-07"):
+        partonfit.distances(toy(5), toy(5, seed=1), **where)
+
+
+def test_distances_need_one_particle():
+    with pytest.raises(PartonfitError, match="toy describes the proton, but lead"):
+        partonfit.distances(toy(5), toy(5, name="lead", Particle=1000822080))
+
+
 @pytest.mark.parametrize("basis", ["EVOL", "NN31IC"])
 def test_ranges_reach_twice_as_far_as_the_effective_exponents(basis):
     u = np.linspace(-1, 1, 1001)[:, None, None]

@@ -41,6 +41,8 @@ class GridPrediction:
     """The scale in GeV of the PDFs in `correlations`."""
     correlations: np.ndarray
     """[bin, flavour, x] with xf, for `FLAVOURS` on `CORRELATION_X`; 0 outside the set's range."""
+    from_fk_table: bool
+    """Whether the file was an FK table, which holds one choice of scales."""
 
     @property
     def prediction(self) -> np.ndarray:
@@ -62,7 +64,8 @@ class GridPrediction:
 
     def to_csv(self, path: str | Path) -> None:
         columns = self.columns
-        write_csv(Path(path), list(columns), zip(*columns.values(), strict=True))
+        rows = zip(*columns.values(), strict=True)
+        write_csv(Path(path), list(columns), rows, kind=("bin", "prediction", "pdf_error"))
 
     def correlations_to_csv(self, path: str | Path) -> None:
         rows = (
@@ -84,7 +87,7 @@ def predict_grid(
     q = ensemble.high_q if q is None else q
     ensemble.require_inside(1, q)
     scale_error = None
-    if is_fk_table(table):
+    if from_fk_table := is_fk_table(table):
         if order is not None:
             raise PartonfitError(f"{grid} is an FK table, whose orders are summed. Give no order.")
         members, q0 = contract_set(table, ensemble)
@@ -114,6 +117,7 @@ def predict_grid(
         scale_error,
         q,
         ensemble.correlation(members, xf),
+        from_fk_table,
     )
 
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from partonfit.api.sources import Overrides, PdfSource, open_set
 from partonfit.cards import CardSource, load_card
-from partonfit.runs.problem import load_problem
+from partonfit.pdfs.ensemble import Ensemble
+from partonfit.runs.problem import Problem, load_problem
 from partonfit.support.csvfile import write_csv
 
 
@@ -25,6 +26,8 @@ class Predictions:
     members: np.ndarray
     """[member, point]"""
     pdf_error: np.ndarray
+    evolution: str
+    """Where the set was read, and what evolved it from there."""
 
     COLUMNS = ("dataset", "index", "data", "prediction", "pdf_error")
 
@@ -58,6 +61,8 @@ class Chi2Table:
     """The set behind the t0 covariance, and any theory covariance that is added to it."""
     rows: tuple[Chi2Row, ...]
     """Each dataset, then `TOTAL`, which counts the correlations between datasets too."""
+    evolution: str
+    """Where the set was read, and what evolved it from there."""
 
     @property
     def total(self) -> Chi2Row:
@@ -80,6 +85,7 @@ def predict(card: CardSource, pdf: PdfSource, *, overrides: Overrides = ()) -> P
         problem.likelihood.data.central,
         members,
         ensemble.error(members),
+        _evolution(ensemble, problem),
     )
 
 
@@ -97,4 +103,9 @@ def chi2(card: CardSource, pdf: PdfSource, *, overrides: Overrides = ()) -> Chi2
     t0 = checked.t0 or ensemble.name
     if checked.theory_errors:
         t0 += f", with the theory covariance of {checked.theory_errors.label}"
-    return Chi2Table(problem.theory.label, t0, tuple(rows))
+    return Chi2Table(problem.theory.label, t0, tuple(rows), _evolution(ensemble, problem))
+
+
+def _evolution(pdf: Ensemble, problem: Problem) -> str:
+    q = pdf.nearest_q(problem.theory.settings.q0)
+    return f"the theory's, from {pdf.name} at {q:g} GeV; the set's own evolution is not used"

@@ -15,6 +15,8 @@ from partonfit.cards.schema import STORED, Card
 from partonfit.cards.text import read_mapping
 from partonfit.cards.validation import validate
 from partonfit.errors import PartonfitError, suggestion, warn
+from partonfit.methods.settings import ReplicaSettings
+from partonfit.models.settings import FormSettings
 
 CardSource = str | Path | Mapping[str, Any] | Card
 
@@ -102,8 +104,17 @@ def load_card(
     """
     layer = anchored(_plain(overrides_layer(overrides)), Path.cwd())
     card = validate(apply(_resolved(source, Path.cwd(), ()), layer), _origin(source))
-    if getattr(card.method, "split", "points") != "points":
-        fraction = getattr(card.method, "fraction", None)
-        if idle := [spec.dataset for spec in card.data if spec.frac not in (None, fraction)]:
-            warn(f"The frac of {', '.join(idle)} has no effect unless method.split is points.")
+    _flag_idle_fractions(card)
     return card
+
+
+def _flag_idle_fractions(card: Card) -> None:
+    """Warn of a dataset's `frac` that differs from the share on which the method trains."""
+    share, reason = 1.0, "as this model and method fit all points"
+    if isinstance(card.method, ReplicaSettings) and not isinstance(card.model, FormSettings):
+        used = card.method.resolved(card.sampling)
+        if used.split == "points":
+            return
+        share, reason = used.fraction or share, "unless method.split is points"
+    if idle := [spec.dataset for spec in card.data if spec.frac not in (None, share)]:
+        warn(f"The frac of {', '.join(idle)} has no effect {reason}.")

@@ -35,7 +35,7 @@ def predict(
     if order or correlations:
         raise PartonfitError("--order and --correlations are for a grid. Leave them out.")
     result = partonfit.predict(card, pdf, overrides=overrides or ())
-    notice(f"Theory: {result.theory}")
+    notice(f"Theory: {result.theory}\nEvolution: {result.evolution}")
     if out:
         result.to_csv(out)
     else:
@@ -47,7 +47,9 @@ def _predict_grid(
 ) -> None:
     result = partonfit.predict_grid(grid, pdf, order=order)
     notice(f"Predicting {result.observable}")
-    if result.scale_error is None:
+    if result.from_fk_table:
+        notice("An FK table holds one choice of scales, so there is no scale error.")
+    elif result.scale_error is None:
         notice("The grid lacks the logarithms for scale errors.")
     if correlations:
         result.correlations_to_csv(correlations)
@@ -60,7 +62,7 @@ def _predict_grid(
 def chi2(pdf: Pdf, card: Card = "dis", out: Csv = None, overrides: Overrides = None) -> None:
     """Give a set's χ² per point for each dataset, with the experimental and t0 covariances."""
     result = partonfit.chi2(card, pdf, overrides=overrides or ())
-    notice(f"Theory: {result.theory}\nt0: {result.t0}")
+    notice(f"Theory: {result.theory}\nEvolution: {result.evolution}\nt0: {result.t0}")
     show_table(result.total._fields, result.rows)
     if out:
         result.to_csv(out)

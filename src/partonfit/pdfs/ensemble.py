@@ -101,7 +101,11 @@ class Ensemble:
     @property
     def high_q(self) -> float:
         """The scale of collider physics, 100 GeV, or the nearest that the set reaches."""
-        return min(max(100.0, self.q_min), self.q_max)
+        return self.nearest_q(100.0)
+
+    def nearest_q(self, q: float) -> float:
+        """Return `q`, or the end of the set's range if it lies outside."""
+        return min(max(q, self.q_min), self.q_max)
 
     @property
     def fixed_nf(self) -> int | None:
@@ -197,7 +201,7 @@ class Ensemble:
         extrapolation; `predict` checks that they do not count.
         """
         self.require_proton()
-        q = min(max(theory.q0, self.q_min), self.q_max)
+        q = self.nearest_q(theory.q0)
         nf = min(max(self.fixed_nf or int(active_flavours(theory, q)), 3), theory.max_nf)
         if self.covers(1, theory.q0) and nf == theory.initial_nf:
             return self._on_nodes(x, q)

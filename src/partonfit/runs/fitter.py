@@ -114,8 +114,6 @@ def build_model(card: Card, likelihood: Likelihood) -> Model:
     if isinstance(method, AnalyticSettings):
         _require_quadratic(card, likelihood)
     if isinstance(model, FixedForm):
-        if any(spec.frac not in (None, 1) for spec in card.data):
-            warn("A fixed form is fitted to all points, so the datasets' frac has no effect.")
         if not isinstance(method, ReplicaSettings) and card.sampling != usual:
             warn(f"The method {method.kind} draws no pseudodata, so sampling has no effect on it.")
         if clash := set(model.names) & set(likelihood.parameters.names):

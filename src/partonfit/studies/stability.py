@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from partonfit.errors import PartonfitError
 from partonfit.models.bases import BASES, rotation
 from partonfit.models.settings import Exponents, NeuralSettings
 from partonfit.pdfs import statistics
@@ -31,6 +32,11 @@ class Distance(NamedTuple):
 
 def distance_table(a: Ensemble, b: Ensemble, x: np.ndarray, q: float) -> list[Distance]:
     """Return each flavour that has an error in either set, and last all of them together."""
+    for ensemble in (a, b):
+        ensemble.require_inside(x, q)
+    if a.other_particle != b.other_particle:
+        one, other = (f"{e.name} describes {e.facts['describes']}" for e in (a, b))
+        raise PartonfitError(f"{one}, but {other}. Name two sets of one particle.")
     values = {name: (a.xf(x, q, name), b.xf(x, q, name)) for name in MAIN_PARTONS}
     values = {k: (u, v) for k, (u, v) in values.items() if a.error(u).any() or b.error(v).any()}
     if values:
