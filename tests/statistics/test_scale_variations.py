@@ -31,7 +31,7 @@ def by_hand(points, a, b, same):
         return sum(map(square, a)) / {7: 3, 9: 4}.get(points, 2)
     if points == "3f":
         return (square("+0") + square("-0")) / 2
-    if points == "3r":
+    if points in ("3r", "3h"):  # No dataset here has the kinematics of DIS.
         return square("0+", "0-") / 4
     if points == 5:
         return (square("+0") + square("-0")) / 2 + square("0+", "0-") / 4
@@ -42,6 +42,13 @@ def by_hand(points, a, b, same):
     if points == 7:
         return (2 * square("+0") + 2 * square("-0") + square("0+", "0-") + square("++", "--")) / 6
     return (square("+0", "++", "+-") + square("-0", "--", "-+")) / 12 + square("0+", "0-") / 8
+
+
+def test_the_hadronic_prescription_is_3r_without_dis():
+    data = [toy("A", [1.0], 0.1, process="DIS NC", process_type="DIS_NC"), *DATA[1::2]]
+    shifts = np.random.default_rng(0).normal(size=(2, 5))
+    expected = np.pad(scale_covariance("3r", shifts, data)[1:, 1:], (1, 0))
+    np.testing.assert_allclose(scale_covariance("3h", shifts, data), expected)
 
 
 @pytest.mark.parametrize("points", PRESCRIPTIONS)

@@ -102,10 +102,11 @@ def test_a_run_folder_repeats_its_theory_errors(errors, tmp_path):
 @pytest.mark.parametrize(
     ("errors", "message"),
     [
-        (4, "give one of 3, 5, 7, 9, 3f, 3r, 5bar, or a list of them, not 4"),
+        (4, "give one of 3, 5, 7, 9, 3f, 3r, 3h, 5bar, or a list of them, not 4"),
         (True, "not True"),
         ([7, 7], "7 is named twice"),
-        ({"pdf": "SET"}, "give points, power_corrections or file"),
+        ({"pdf": "SET"}, "give points, incomplete, power_corrections or file"),
+        ({"incomplete": "all"}, "incomplete: give true, false, splitting or massive"),
         ({"file": "a.csv", "pdf": "SET"}, "pdf goes with"),
         ({"points": 7, "file_factor": 2}, "file_factor needs a file"),
         ({"power_corrections": {"exclude": ["NMC"]}}, "at least one function"),

@@ -141,7 +141,7 @@ def test_an_n3lo_folder_has_its_own_order(tmp_path):
 
 
 def predicted(theory):
-    (table,), _ = theory.tables([toy("A", [1], 1, recipe=Recipe((("A",),)))])
+    (table,) = theory.tables([toy("A", [1], 1, recipe=Recipe((("A",),)))])
     return table.predict(lambda x: np.ones((1, 14, len(x)))).item()
 
 

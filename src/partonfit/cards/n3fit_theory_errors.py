@@ -7,7 +7,10 @@ from partonfit.statistics.scale_variations import PRESCRIPTIONS
 
 BLOCK = "theorycovmatconfig"
 _USES = [f"{BLOCK}.use_thcovmat_in_{use}" for use in ("fitting", "sampling")]
-_SCALE_VARIATIONS = {f"{points} point": points for points in PRESCRIPTIONS}
+_SCALE_VARIATIONS = {
+    "3pt hadronic" if points == "3h" else f"{points} point": points for points in PRESCRIPTIONS
+}
+_INCOMPLETE = {"fhmruvv ihou": "splitting", "dis ihou": "massive"}
 _POWER = "power corrections"
 _POWER_KEYS = [f"{BLOCK}.pc_{key}" for key in ("parameters", "included_procs", "excluded_datasets")]
 _FUNCTIONS = {
@@ -20,7 +23,7 @@ _FUNCTIONS = {
 """Each entry of `pc_parameters`: the process that it acts on, and our name for it."""
 
 CONVERTED = {
-    f"{BLOCK}.point_prescriptions": "theory_errors.points, and whether there are power corrections",
+    f"{BLOCK}.point_prescriptions": "theory_errors.points, .incomplete and .power_corrections",
     f"{BLOCK}.point_prescription": "the same",
     f"{BLOCK}.pdf": "theory_errors.pdf",
     "pdf": "the same, if the block names none",
@@ -78,7 +81,7 @@ def theory_errors(keys: Values, problems: list[str], idle: list[str]) -> Values:
         problems.append(f"{BLOCK}: use the covariance in both fitting and sampling.")
     named = keys.get(f"{BLOCK}.point_prescriptions") or keys.get(f"{BLOCK}.point_prescription", [])
     named = [str(name) for name in (named if isinstance(named, list) else [named])]
-    known = [*_SCALE_VARIATIONS, _POWER]
+    known = [*_SCALE_VARIATIONS, *_INCOMPLETE, _POWER]
     if unknown := [name for name in named if name not in known]:
         problems.append(
             f"{BLOCK}.point_prescriptions: partonfit supports {', '.join(map(repr, known))}, "
@@ -88,9 +91,11 @@ def theory_errors(keys: Values, problems: list[str], idle: list[str]) -> Values:
     if not named and f"{BLOCK}.user_covmat_path" not in keys:
         problems.append(f"{BLOCK}: give point_prescriptions, user_covmat_path or both.")
         return {}
-    points = [_SCALE_VARIATIONS[name] for name in named if name != _POWER]
+    points = [_SCALE_VARIATIONS[name] for name in named if name in _SCALE_VARIATIONS]
+    kinds = [kind for name, kind in _INCOMPLETE.items() if name in named]
     block = {
         "points": points[0] if len(points) == 1 else points or None,
+        "incomplete": kinds[0] if len(kinds) == 1 else bool(kinds),
         "file": keys.get(f"{BLOCK}.user_covmat_path"),
         "file_factor": keys.get(f"{BLOCK}.mult_factor", 1.0),
     }

@@ -99,6 +99,10 @@ class Measurement:
         return len(self.central)
 
     @property
+    def is_dis(self) -> bool:
+        return self.process_type.startswith("DIS")
+
+    @property
     def total_error(self) -> np.ndarray:
         """[point]: every uncertainty in quadrature, without the weight."""
         return np.sqrt(self.stat**2 + (self.systematics**2).sum(axis=1))

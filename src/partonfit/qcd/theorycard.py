@@ -85,6 +85,7 @@ def missing_physics(card: Mapping[str, Any], *, dis: bool = False) -> list[str]:
         "NNPDF's older N3LO splitting functions (use_fhmruvv: false)": (
             pto == 3 and card.get("use_fhmruvv") is False
         ),
+        "the N3LO splitting functions of before October 2024": card.get("ID") in range(1000, 1027),
         f"the matching of order PTO_matching: {card.get('PTO_matching')}": (
             card.get("PTO_matching") not in (None, [pto, 0], [min(pto, 2), 0])
         ),

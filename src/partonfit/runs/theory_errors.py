@@ -12,6 +12,7 @@ from partonfit.data.names import resolve
 from partonfit.errors import PartonfitError
 from partonfit.pdfs.lhapdf import set_files
 from partonfit.statistics.covariance_file import file_modes
+from partonfit.statistics.incomplete_order import incomplete_modes, variants
 from partonfit.statistics.power_corrections import PowerCorrections, relative_power_modes
 from partonfit.statistics.scale_variations import scale_modes, variations
 from partonfit.theory.sources.base import TheorySource
@@ -46,11 +47,14 @@ class TheoryCovariance:
             (f, r): theory.varied(xif=theory.settings.xif * f, xir=theory.settings.xir * r)
             for f, r in scales
         }
+        self._variants = [
+            theory.varied(**changes) for changes in variants(settings.incomplete, theory.settings)
+        ]
 
     def files(self, measurements: Sequence[Measurement]) -> list[Path]:
         """List the files behind the covariance, for datasets that have no theory of their own."""
-        tables = (file for each in self._varied.values() for file in each.files(measurements))
-        return [*self._files, *tables]
+        theories = (*self._varied.values(), *self._variants)
+        return [*self._files, *(file for each in theories for file in each.files(measurements))]
 
     def root(
         self, measurements: Sequence[Measurement], predict: Callable[[TheorySource], np.ndarray]
@@ -64,11 +68,13 @@ class TheoryCovariance:
         if settings.file:
             from_file = file_modes(settings.file, measurements, self._observables)
             modes.append(np.sqrt(settings.file_factor) * from_file)
-        if self._power or self._varied:
+        if self._power or self._varied or self._variants:
             central = predict(self._theory)
             if self._power:
                 relative = relative_power_modes(self._power, measurements, self._observables)
                 modes.append(central[:, None] * relative)
             shifts = {scales: predict(each) - central for scales, each in self._varied.items()}
             modes += [scale_modes(each, shifts, measurements) for each in settings.prescriptions]
+            if self._variants:
+                modes.append(incomplete_modes([predict(each) - central for each in self._variants]))
         return np.hstack(modes)

@@ -11,7 +11,7 @@ import numpy as np
 
 from partonfit.data import Measurement
 
-Prescription = Literal[3, 5, 7, 9, "3f", "3r", "5bar"]
+Prescription = Literal[3, 5, 7, 9, "3f", "3r", "3h", "5bar"]
 Scales = tuple[float, float]
 """The factors of the factorisation and the renormalisation scale."""
 
@@ -25,6 +25,7 @@ _PRESCRIPTIONS: dict[Prescription, tuple[float, tuple[tuple[Scales, ...], ...]]]
     9: (1 / 4, (_RENORMALISATION, *(((f, 1), (f, 2), (f, 0.5)) for f in (2, 0.5)))),
     "3f": (1 / 2, _FACTORISATION),
     "3r": (1 / 2, (_RENORMALISATION,)),
+    "3h": (1 / 2, (_RENORMALISATION,)),  # For hadronic data alone.
     "5bar": (1 / 2, tuple(((f, 2), (f, 0.5)) for f in (2, 0.5))),
 }
 """Each prescription's normalisation, and its variations in the groups that are averaged."""
@@ -45,10 +46,12 @@ def scale_modes(
     """
     norm, groups = _PRESCRIPTIONS[points]
     labels = [m.process or m.name for m in measurements]
-    process = np.repeat(np.unique(labels, return_inverse=True)[1], [m.ndata for m in measurements])
+    sizes = [m.ndata for m in measurements]
+    process = np.repeat(np.unique(labels, return_inverse=True)[1], sizes)
+    varied = np.repeat([points != "3h" or not m.is_dis for m in measurements], sizes)
     modes = []
     for scales in groups:
-        group = np.array([shifts[each] for each in scales])
+        group = np.array([shifts[each] for each in scales]) * varied
         mean = group.mean(axis=0)
         modes.append(np.sqrt(len(group)) * mean[None])
         modes += [(group - mean) * (process == own) for own in np.unique(process)]

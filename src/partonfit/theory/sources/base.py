@@ -33,7 +33,7 @@ class TheorySource(ABC):
     def at(self, settings: TheorySettings) -> "TheorySource":
         """Return the same source at other settings."""
 
-    def varied(self, **changes: float) -> "TheorySource":
+    def varied(self, **changes: Any) -> "TheorySource":
         """Return the source with some settings changed, such as `alphas` or `xir`."""
         return self.at(self.settings.model_copy(update=changes))
 

@@ -42,6 +42,8 @@ _BORROWERS = {
     ),
 }
 """The theories, of another αs or solution or with QED, for which validphys takes those shifts."""
+_HADRONIC_ONLY = (40_005_017, 40_005_018, 40_005_044, 40_005_045)
+"""Theories whose cards state a varied scale, though their DIS tables are the central ones."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +78,7 @@ def _physics(card: Mapping[str, Any]) -> tuple[TheorySettings, list[str]]:
 
 def _has(card: Mapping[str, Any], settings: TheorySettings) -> bool:
     with suppress(PartonfitError):
-        return _physics(card) == (settings, [])
+        return card.get("ID") not in _HADRONIC_ONLY and _physics(card) == (settings, [])
     return False
 
 
@@ -115,7 +117,7 @@ def _as_nnpdf(central: TheoryFolder, settings: TheorySettings) -> Variation | No
 
 
 def find_variation(central: TheoryFolder, settings: TheorySettings) -> Variation:
-    """Return the folder for these settings, which are those of `central` at other scales."""
+    """Return the folder for these settings, which are a variation of those of `central`."""
     missing = missing_physics(central.card)
     alike = (folder for folder in _neighbours(central) if _has(folder.card, settings))
     if not missing and (found := next(alike, None)):
@@ -124,7 +126,7 @@ def find_variation(central: TheoryFolder, settings: TheorySettings) -> Variation
         return variation
     if missing:
         raise PartonfitError(
-            f"theory_errors: no scale variations are known for {central.path}, and we cannot "
+            f"theory_errors: no variations are known for {central.path}, and we cannot "
             f"compute them with {', '.join(missing)}. Set theory_errors to null, or use another "
             "theory."
         )
@@ -132,8 +134,13 @@ def find_variation(central: TheoryFolder, settings: TheorySettings) -> Variation
     numbers = sorted(int(stem) for stem in ids if stem.isdecimal())
     number = next((n for n in numbers if _has(theory_card(n), settings)), None)
     fetch = f"Run `partonfit theory fetch {number}`, build" if number else "Build"
+    wanted = f"XIF = {settings.xif:g} and XIR = {settings.xir:g}"
+    if any(settings.n3lo_splitting):
+        wanted += f", and n3lo_ad_variation = {list(settings.n3lo_splitting)}"
+    if settings.n3lo_massive:
+        wanted += f", and n3lo_cf_variation = {settings.n3lo_massive}"
     raise PartonfitError(
-        f"theory_errors needs a folder like {central.path} with XIF = {settings.xif:g} and XIR = "
-        f"{settings.xir:g}, beside it or on the search path. {fetch} it with `partonfit theory "
-        "build`, or use the built-in theory or grids, which vary their own scales."
+        f"theory_errors needs a folder like {central.path} with {wanted}, beside it or on the "
+        f"search path. {fetch} it with `partonfit theory build`, or use the built-in theory or "
+        "grids, which compute their own variations."
     )

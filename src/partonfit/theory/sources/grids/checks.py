@@ -68,9 +68,9 @@ def check_grids(
         return
     if "QCD" not in measurement.cfac:
         check_order(measurement, min(orders), settings, "`cfac: [QCD]`")
-    elif min(orders) >= settings.pto:
+    elif min(orders) >= (pto := _expected_order(measurement, settings)):
         warn(
-            f"The grids of {measurement.name} reach the theory's order, {settings.order}, so its "
+            f"The grids of {measurement.name} reach the theory's order, {ORDERS[pto]}, so its "
             "C-factor QCD adds a further order or counts one twice. Remove QCD from its cfac."
         )
 
@@ -94,13 +94,18 @@ def check_parameters(
         require_usual(name, measurement.process, settings)
 
 
+def _expected_order(measurement: Measurement, settings: TheorySettings) -> int:
+    """Return the theory's order for a dataset. In an N3LO theory, hadronic data stay at NNLO."""
+    return settings.pto if measurement.is_dis else min(settings.pto, ORDERS.index("NNLO"))
+
+
 def check_order(measurement: Measurement, pto: int, settings: TheorySettings, key: str) -> None:
     """Warn if a dataset's grids stop below the theory's order, which the dataset's `key` mends."""
-    if pto < settings.pto:
+    if pto < (expected := _expected_order(measurement, settings)):
         warn(
             f"The grids of {measurement.name} stop at {ORDERS[pto]}, but the theory is "
-            f"{settings.order}, so its predictions lack that order. Give it {key}, or use grids "
-            "of that order."
+            f"{ORDERS[expected]} for such data, so its predictions lack that order. Give it {key}, "
+            "or use grids of that order."
         )
 
 

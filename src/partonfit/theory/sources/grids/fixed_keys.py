@@ -54,6 +54,12 @@ def require_recorded(
         faults.append("target-mass corrections, but the theory has tmc: false")
     if corrections and settings.scheme == "massless" and "FONLL" in record.get("FNS", ""):
         faults.append(f"the scheme {record['FNS']}, but the theory has scheme: massless")
+    variant = record.get("n3lo_cf_variation") or 0
+    if corrections and settings.order == "N3LO" and settings.n3lo_massive != variant:
+        faults.append(
+            f"n3lo_massive = {variant}, but the theory or its theory_errors.incomplete asks for "
+            f"{settings.n3lo_massive}"
+        )
     if faults:
         raise PartonfitError(
             f"The grid {name} was computed with {'; '.join(faults)}. A grid cannot follow these "

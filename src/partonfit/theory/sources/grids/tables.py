@@ -37,6 +37,7 @@ def summary_of(path: Path) -> Arrays:
 
 def kernel_of(path: Path, settings: TheorySettings) -> Kernel:
     """Return a grid's uncut weights at Q0."""
+    settings = settings.model_copy(update={"n3lo_massive": 0})  # Its variants share one table.
 
     def evolve() -> Arrays:
         kernel = evolve_grid(read_grid(path), settings)
