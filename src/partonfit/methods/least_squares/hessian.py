@@ -13,10 +13,11 @@ from partonfit.errors import PartonfitError, warn
 from partonfit.methods.base import Fit
 from partonfit.methods.least_squares.method import Members
 from partonfit.methods.least_squares.minimiser import best_fit
-from partonfit.methods.least_squares.objective import Values, curvature_at
+from partonfit.methods.least_squares.objective import curvature_at
 from partonfit.methods.least_squares.problem import LeastSquaresProblem
 from partonfit.methods.settings import HessianSettings
 from partonfit.pdfs.uncertainty import ErrorRule
+from partonfit.statistics.reduced import Values
 
 _FLAT = 4.0
 """Below this eigenvalue, one standard deviation exceeds half of the parameters' ranges."""

@@ -1,7 +1,6 @@
 """The one map from a vector of parameters to whitened predictions and constraints."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import equinox as eqx
 import jax
@@ -9,22 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from partonfit.models.base import Model
+from partonfit.models.fixed import FixedForm
 from partonfit.statistics.likelihood import shortfall
-from partonfit.statistics.predictor import Predictor
-
-
-class Values(NamedTuple):
-    """Everything that follows from one vector of parameters."""
-
-    whitened: Array
-    """[row]: χ² and the priors are |whitened - target|² + a constant of the data."""
-    constraints: Array
-    """[inequality]: the penalty is their `shortfall`."""
-    f: Array
-    """[(variant of the tables, f)], with each variant's weight in."""
-    nonlinear: Array
-    """[non-linear point]: predictions."""
+from partonfit.statistics.reduced import ReducedTheory, Values
 
 
 class Objective(eqx.Module):
@@ -33,42 +19,21 @@ class Objective(eqx.Module):
     The vector theta holds the model's parameters, then the theory's.
     """
 
-    model: Model = eqx.field(static=True)
+    model: FixedForm = eqx.field(static=True)
     x: tuple[float, ...] = eqx.field(static=True)
-    linear: Array
-    """[row, (variant, f)]"""
-    mixing: Array
-    """[row, non-linear point], for the first rows."""
+    theory: ReducedTheory
     priors: Array
     """[last row, parameter]: 1/σ of each Gaussian prior."""
-    nonlinear: Predictor
-    constraints: Predictor
-    """In both predictors, each table stands once for each variant."""
-    points: Array
-    strengths: Array
-    """The likelihood's `constraint_sides`."""
-    theory: Callable[[Array, Array], tuple[Array, Array]] | None = eqx.field(static=True)
-    """(theta, non-linear predictions by variant) -> the variants' weights, and the predictions."""
 
     def __call__(self, theta: Array, first_order: bool = False) -> Values:
-        """With `first_order`, only first derivatives are right, and they cost far less."""
+        """Add the priors to the theory's rows, and the model's own penalty to its constraints."""
         f, own = self.model.with_penalties(np.array(self.x), None)(theta, None)
-        f = f.astype(self.linear.dtype)
-        nonlinear, constraints = (
-            _tangent(predictor, f) if first_order else predictor(f)
-            for predictor in (self.nonlinear, self.constraints)
+        values = self.theory(f, theta[len(self.model.names) :], first_order)
+        dtype = values.f.dtype
+        return values._replace(
+            whitened=jnp.append(values.whitened, (self.priors @ theta).astype(dtype)),
+            constraints=jnp.concatenate([values.constraints, own, -own], dtype=dtype),
         )
-        if self.theory:
-            weights, nonlinear = (a.astype(f.dtype) for a in self.theory(theta, nonlinear))
-            constraints = weights @ constraints.reshape(
-                len(weights), len(constraints) // len(weights)
-            )
-            f = jnp.outer(weights, f).ravel()
-        whitened = self.linear @ f
-        whitened += jnp.pad(self.mixing @ nonlinear, (0, len(whitened) - len(nonlinear)))
-        whitened = jnp.append(whitened, (self.priors @ theta).astype(f.dtype))
-        sides = [self.strengths * constraints[self.points], own, -own]
-        return Values(whitened, jnp.concatenate(sides, dtype=f.dtype), f, nonlinear)
 
     def loss(self, theta: Array, target: Array) -> Array:
         """Return χ², the priors and the penalty, without the constant of the data."""
@@ -82,12 +47,6 @@ class Objective(eqx.Module):
 
 def loss(residuals: Any, constraints: Any) -> Any:
     return (residuals**2).sum(axis=-1) + shortfall(constraints)
-
-
-def _tangent(predictor: Predictor, f: Array) -> Array:
-    anchor = jax.lax.stop_gradient(f)
-    values, jacobian = predictor.linearise(anchor)
-    return values + jacobian @ (f - anchor)
 
 
 @jax.jit

@@ -1,11 +1,6 @@
-"""A fixed form and a likelihood as a small least-squares problem, which all methods share.
-
-Whitened predictions are linear in f and in the non-linear points' predictions, so one QR
-decomposition turns thousands of rows into a few hundred, exactly.
-"""
+"""A fixed form and a likelihood as a small least-squares problem, which all methods share."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -13,23 +8,17 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
 
-from partonfit.methods.least_squares.objective import Objective, Values, values_at
+from partonfit.methods.least_squares.objective import Objective, values_at
 from partonfit.models.base import Model
 from partonfit.models.fixed import FixedForm
 from partonfit.statistics.combined_data import CombinedData
 from partonfit.statistics.likelihood import Likelihood, shortfall
-from partonfit.statistics.predictor import Coordinates, Predictor, design_matrix, is_linear
+from partonfit.statistics.reduced import Reduction, Values
 from partonfit.support.cache import Arrays
-from partonfit.theory.fktable import FKTable
 
 LANES = 8
 """Vectors of parameters that are evaluated at a time."""
-_NEGLIGIBLE = 1e-11
-"""A combination of data points is dropped if the PDFs move it by less than this share."""
-_NEGLIGIBLE_WITH_VARIANTS = 1e-7
-"""The variants of a table nearly repeat each other. This stays below their interpolation error."""
 _ACTIVE = 1e-6
 """A constraint point is active if it adds more than this to the loss."""
 _EDGE = 1e-6
@@ -43,54 +32,20 @@ class LeastSquaresProblem:
     model: FixedForm
     likelihood: Likelihood
     objective: Objective
-    design: np.ndarray
-    """[point, (variant, f)], with rows of zeros for the non-linear points."""
-    nonlinear_points: np.ndarray
-    basis: np.ndarray
-    """[point, row]: orthonormal columns that span the whitened predictions."""
+    reduction: Reduction
 
     @classmethod
     def of(cls, model: Model, likelihood: Likelihood) -> "LeastSquaresProblem":
         assert isinstance(model, FixedForm)  # The card admits no network here.
-        parameters, data, tables = likelihood.parameters, likelihood.data, likelihood.named_tables
-        coordinates = Coordinates.covering(likelihood.nodes, model.span)
-        nonlinear = [
-            (m.name, m.ndata)
-            for m in data.measurements
-            if m.name in parameters.responses or not is_linear(tables[m.name])
-        ]
-        points = data.points(dict(nonlinear))
-
-        def by_variant(names: Sequence[str]) -> list[tuple[FKTable, ...]]:
-            return list(zip(*(parameters.variants(n, tables[n]) for n in names), strict=True))
-
-        def predictor(names: Sequence[str]) -> Predictor:
-            return Predictor.of([table for own in by_variant(names) for table in own], coordinates)
-
-        def theory(theta: Array, predictions: Array) -> tuple[Array, Array]:
-            p = theta[len(model.names) :]
-            weights = parameters.weights(p)
-            summed = weights @ predictions.reshape(len(weights), len(points))
-            return weights, parameters.respond(nonlinear, summed, p) if nonlinear else summed
-
-        design = np.hstack([design_matrix(own, coordinates) for own in by_variant(data.names)])
-        design[points] = 0
-        negligible = _NEGLIGIBLE_WITH_VARIANTS if parameters.varied else _NEGLIGIBLE
-        basis, linear, mixing = _reduced(data, design, points, negligible)
-        precision = np.append(np.zeros(len(model.names)), 1 / parameters.column("sigma"))
+        reduction = Reduction.of(likelihood, model.span)
+        precision = np.append(np.zeros(len(model.names)), 1 / likelihood.parameters.column("sigma"))
         objective = Objective(
             model,
-            tuple(coordinates.x.tolist()),
-            jnp.asarray(linear),
-            jnp.asarray(mixing),
+            tuple(reduction.coordinates.x.tolist()),
+            reduction.theory,
             jnp.asarray(np.diag(precision)[precision > 0]),
-            predictor([name for name, _ in nonlinear]),
-            predictor([constraint.name for constraint in likelihood.constraints]),
-            jnp.asarray(likelihood.constraint_sides[0]),
-            jnp.asarray(likelihood.constraint_sides[1]),
-            theory if parameters else None,
         )
-        return cls(model, likelihood, objective, design, points, basis)
+        return cls(model, likelihood, objective, reduction)
 
     @property
     def names(self) -> list[str]:
@@ -122,10 +77,9 @@ class LeastSquaresProblem:
     def project(self, data: np.ndarray, means: np.ndarray) -> tuple[np.ndarray, float]:
         """Return the target [row] of data[point] and of the priors' means[theory parameter], and
         the χ² that no parameter changes."""
-        whitened = self.likelihood.data.whiten(data)
-        target = whitened @ self.basis
+        target, constant = self.reduction.project(self.likelihood.data.whiten(data))
         priors = self.split(np.asarray(self.objective.priors))[1] @ means
-        return np.append(target, priors), float(((whitened - self.basis @ target) ** 2).sum())
+        return np.append(target, priors), constant
 
     @cached_property
     def central(self) -> tuple[np.ndarray, float]:
@@ -141,14 +95,13 @@ class LeastSquaresProblem:
     def losses(self, values: Values) -> tuple[np.ndarray, np.ndarray]:
         """Return the χ² [member], and the rest of the loss [member]."""
         target, constant = self.central
-        data, priors = np.split((values.whitened - target) ** 2, [self.basis.shape[1]], axis=-1)
+        rows = self.reduction.basis.shape[1]
+        data, priors = np.split((values.whitened - target) ** 2, [rows], axis=-1)
         return data.sum(axis=-1) + constant, priors.sum(axis=-1) + shortfall(values.constraints)
 
     def predictions(self, values: Values) -> np.ndarray:
         """Return [member, point]."""
-        predictions = np.asarray(values.f) @ self.design.T
-        predictions[:, self.nonlinear_points] = values.nonlinear
-        return predictions
+        return self.reduction.predictions(values)
 
     def at_edge(self, theta: np.ndarray) -> np.ndarray:
         """Return the mask of the parameters that lie at an end of their range."""
@@ -177,17 +130,3 @@ class LeastSquaresProblem:
             "active_constraints": dict(Counter(likelihood.constraints[i].name for i in active)),
             "parameters_at_edge": np.array(self.names)[self.at_edge(best)].tolist(),
         }
-
-
-def _reduced(
-    data: CombinedData, design: np.ndarray, points: np.ndarray, negligible: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the basis [point, row], and the rows' weights of f and of the non-linear `points`."""
-    n = len(points)
-    units = np.arange(data.ndata)[:, None] == points
-    q, r = np.linalg.qr(data.whiten(np.hstack([units, design])))
-    norms = np.linalg.norm(r[:, n:], axis=0)
-    u, sizes, _ = np.linalg.svd(r[n:, n:] / np.where(norms > 0, norms, 1), full_matrices=False)
-    seen = u[:, sizes > negligible]
-    basis = np.hstack([q[:, :n], q[:, n:] @ seen])
-    return basis, np.vstack([r[:n, n:], seen.T @ r[n:, n:]]), r[:n, :n]
