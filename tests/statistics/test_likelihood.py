@@ -1,5 +1,8 @@
 """The public likelihood and posterior, and the fast paths that must equal them."""
 
+import re
+from pathlib import Path
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -129,3 +132,19 @@ def test_members_record_their_parameters_and_predictions_use_them(run, ask_lhapd
         partonfit.predict(run.folder, run.folder, overrides=["parameters.h=null"])
     frozen = partonfit.likelihood(run)
     assert np.array_equal(frozen.data.t0, run.arrays["t0"])
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::partonfit.PartonfitWarning")
+def test_the_manuals_nuts_program_finds_the_posterior_of_nested_sampling(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs/likelihood.md").read_text("utf-8")
+    (program,) = (code for code in re.findall(r"```python\n(.*?)```", page, re.S) if "nuts" in code)
+    assert len(program.splitlines()) < 20
+    monkeypatch.chdir(tmp_path)
+    exec(program, found := {})
+    run = fit("dis-chebyshev", tmp_path / "nested", ["method.kind=nested"])
+    nuts, nested = found["samples"], run.arrays["posterior_samples"]
+    shifts = abs(nuts.mean(axis=0) - nested.mean(axis=0)) / nested.std(axis=0)
+    widths = nuts.std(axis=0) / nested.std(axis=0)
+    print(f"means differ by {shifts.max():.2f}σ; widths {widths.min():.2f} to {widths.max():.2f}")
+    assert shifts.max() < 0.3 and abs(np.log(widths)).max() < 0.2
