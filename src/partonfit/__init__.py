@@ -9,6 +9,7 @@ from typing import Any
 _PUBLIC = {
     "api.closure": ("closure",),
     "api.compare": ("compare", "redraw_report"),
+    "api.drell_yan": ("predict_drell_yan", "standard_candles", "write_drell_yan_grids"),
     "api.fit": ("fit", "fit_part", "merge"),
     "api.grid": ("GridPrediction", "predict_grid"),
     "api.hyperopt": ("hyperopt",),

@@ -105,10 +105,10 @@ def test_the_check_reports_each_dataset_of_a_card(tmp_path):
     for name, (text, _, _) in tables.items():
         (tmp_path / name).write_text(text)
     data = [{"dataset": n, "path": tmp_path / n, "observable": t[1]} for n, t in tables.items()]
-    *own, lhcb = check_data({"data": [*data, LHCB]})
+    *own, jets = check_data({"data": [*data, "CMS_2JET_7TEV_M12-Y"]})
     for check in own:
         assert tables[check.name][2] in check.problems[0]
-    assert "only DIS" in lhcb.problems[0]
+    assert "has no observable" in jets.problems[0]
 
 
 def test_each_table_is_a_process_of_its_own_unless_it_names_one(tmp_path):

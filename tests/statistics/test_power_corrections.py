@@ -158,8 +158,10 @@ def test_the_covariance_is_that_of_validphys(reference, theory_folder, tmp_path,
 
     theory = open_theory(card.theory)
     data = load_data(card.data, card.cuts, theory.conditions)
-    central = partonfit.predict(card, f"{pdf}/0").prediction
-    ours = TheoryCovariance(card, theory).root(data, lambda _: central)
+    central = partonfit.load_set(pdf, central_only=True)
+    ours = TheoryCovariance(card, theory, {}).root(
+        data, lambda own, source: source.tables(own), lambda x: central.at_q0(x, theory.settings)
+    )
     theirs = file_modes(tmp_path / "theirs.csv", data)
     errors = np.linalg.norm(theirs, axis=1)
     assert (errors > 0).mean() > 0.9

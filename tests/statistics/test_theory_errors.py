@@ -60,9 +60,9 @@ def test_all_sources_add_in_the_chi2(pdf, tmp_path):
 def test_the_file_is_among_the_inputs(tmp_path):
     card = load_card(CARD, {"theory_errors.file": tmp_path / "mine.csv"})
     with pytest.raises(PartonfitError, match=r"theory_errors\.file: there is no file .*mine\.csv"):
-        TheoryCovariance(card, open_theory(card.theory))
+        TheoryCovariance(card, open_theory(card.theory), {})
     (tmp_path / "mine.csv").touch()
-    assert TheoryCovariance(card, open_theory(card.theory)).files([]) == [tmp_path / "mine.csv"]
+    assert TheoryCovariance(card, open_theory(card.theory), {}).files([]) == [tmp_path / "mine.csv"]
 
 
 def test_a_file_beside_the_card_joins_the_inherited_prescriptions(tmp_path):
@@ -86,7 +86,7 @@ def test_an_unknown_excluded_dataset_is_refused():
     power = {"proton": FLAT, "exclude": [SLAC_P[:-1]]}
     card = load_card(CARD, {"theory_errors.power_corrections": power})
     with pytest.raises(PartonfitError, match=f"exclude: .* Did you mean {SLAC_P}"):
-        TheoryCovariance(card, open_theory(card.theory))
+        TheoryCovariance(card, open_theory(card.theory), {})
 
 
 @pytest.mark.parametrize(

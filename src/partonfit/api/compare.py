@@ -94,9 +94,7 @@ def _card_data(card: Card, compared: Sequence[Compared]) -> CommonData:
     ensembles = [entry.ensemble for entry in compared]
     theories = [Predicted(e.name, e.rule, problem.predict(e)) for e in ensembles]
     likelihood = problem.as_fitted(ensembles[0])
-    origin = (
-        f"The card's data, with the {problem.theory.label}; t0 from {card.t0 or ensembles[0].name}."
-    )
+    origin = f"The card's data, with the {problem.label}; t0 from {card.t0 or ensembles[0].name}."
     return CommonData(origin, likelihood, theories)
 
 
@@ -118,6 +116,6 @@ def _run_data(compared: Sequence[Compared]) -> CommonData | None:
             warn(f"The comparison leaves out the data of {first.ensemble.name}: {error}")
             return None
         values |= {entry: problem.predict(entry.ensemble) for entry in others}
-        origin += f"; other sets take the {problem.theory.label}"
+        origin += f"; other sets take the {problem.label}"
     theories = [Predicted(c.ensemble.name, c.ensemble.rule, values[c]) for c in compared]
     return CommonData(f"{origin}.", run.likelihood(t0=True), theories)

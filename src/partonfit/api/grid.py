@@ -16,6 +16,7 @@ from partonfit.theory.sources.grids.predict import (
     SEVEN_POINTS,
     contract_set,
     convolve_set,
+    envelope,
     is_fk_table,
     varies_scales,
 )
@@ -96,14 +97,10 @@ def predict_grid(
         pto = _pto(table, order)
         members = convolve_set(table, ensemble, pto, SEVEN_POINTS[:1])[0]
         if varies_scales(table):
-            shifts = convolve_set(table, ensemble.member(0), pto, SEVEN_POINTS)[:, 0] - members[0]
-            scale_error = abs(np.stack([shifts.min(axis=0), shifts.max(axis=0)]))
-        _report_range(table, ensemble, members[0], scale_error)
+            scale_error = envelope(convolve_set(table, ensemble.member(0), pto, SEVEN_POINTS)[:, 0])
+        report_range(str(table.path), ensemble, members[0], scale_error)
         how = f"at {_order(table, pto)}, with the set's own evolution"
 
-    covered = ensemble.covers(CORRELATION_X, q)
-    xf = np.zeros((len(ensemble), len(FLAVOURS), len(CORRELATION_X)))
-    xf[..., covered] = ensemble.xf(CORRELATION_X[covered], q)[:, list(map(PARTONS.index, FLAVOURS))]
     name, unit = table.metadata.get("y_label") or "observable", table.metadata.get("y_unit")
     return GridPrediction(
         f"{name} in {unit or 'the units of the grid'}, {how}",
@@ -116,9 +113,17 @@ def predict_grid(
         ensemble.error(members),
         scale_error,
         q,
-        ensemble.correlation(members, xf),
+        correlations(members, ensemble, q),
         from_fk_table,
     )
+
+
+def correlations(members: np.ndarray, ensemble: Ensemble, q: float) -> np.ndarray:
+    """Return `GridPrediction.correlations`."""
+    covered = ensemble.covers(CORRELATION_X, q)
+    xf = np.zeros((len(ensemble), len(FLAVOURS), len(CORRELATION_X)))
+    xf[..., covered] = ensemble.xf(CORRELATION_X[covered], q)[:, list(map(PARTONS.index, FLAVOURS))]
+    return ensemble.correlation(members, xf)
 
 
 def _pto(grid: PartonicGrid, order: str | None) -> int | None:
@@ -136,14 +141,14 @@ def _order(grid: PartonicGrid, pto: int | None) -> str:
     return order + " with electroweak terms" * electroweak
 
 
-def _report_range(
-    grid: PartonicGrid, pdf: Ensemble, central: np.ndarray, scale_error: np.ndarray | None
+def report_range(
+    name: str, pdf: Ensemble, central: np.ndarray, scale_error: np.ndarray | None
 ) -> None:
     """Say which results are missing because they need the set outside its range."""
     lost = np.isnan(central)
     reason = f"{pdf.name} outside its range, {pdf.facts['range']}"
     if lost.all():
-        raise PartonfitError(f"Every bin of {grid.path} needs {reason}. Name another set.")
+        raise PartonfitError(f"Every bin of {name} needs {reason}. Name another set.")
     if lost.any():
         warn(f"{lost.sum()} of {len(lost)} bins are NaN, as they need {reason}.")
     if scale_error is not None and (count := np.isnan(scale_error[0, ~lost]).sum()):

@@ -53,7 +53,7 @@ def _opened(source: CardSource | Run, overrides: Overrides) -> tuple[Card, Run |
 
 def _frozen(card: Card, run: Run | None) -> Likelihood:
     problem = load_problem(card)
-    keys = ("data", "cuts", "theory", "theory_errors", "t0")
+    keys = ("data", "cuts", "theory", "drell_yan", "theory_errors", "t0")
     if run is None or any(getattr(card, key) != getattr(run.card, key) for key in keys):
         return problem.with_covariance(problem.t0(), problem.theory_root())
     fitted = run.likelihood(t0=True)

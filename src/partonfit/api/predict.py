@@ -79,7 +79,7 @@ def predict(card: CardSource, pdf: PdfSource, *, overrides: Overrides = ()) -> P
     measurements = problem.likelihood.data.measurements
     members = problem.predict(ensemble)
     return Predictions(
-        problem.theory.label,
+        problem.label,
         np.repeat([m.name for m in measurements], [m.ndata for m in measurements]),
         np.concatenate([m.index for m in measurements]),
         problem.likelihood.data.central,
@@ -101,9 +101,9 @@ def chi2(card: CardSource, pdf: PdfSource, *, overrides: Overrides = ()) -> Chi2
     names = [*(m.name for m in measurements), "TOTAL"]
     rows = map(Chi2Row, names, sizes.tolist(), *(column.tolist() for column in columns))
     t0 = checked.t0 or ensemble.name
-    if checked.theory_errors:
-        t0 += f", with the theory covariance of {checked.theory_errors.label}"
-    return Chi2Table(problem.theory.label, t0, tuple(rows), _evolution(ensemble, problem))
+    if problem.theory_errors:
+        t0 += f", with the theory covariance of {problem.theory_errors.label}"
+    return Chi2Table(problem.label, t0, tuple(rows), _evolution(ensemble, problem))
 
 
 def _evolution(pdf: Ensemble, problem: Problem) -> str:

@@ -25,6 +25,7 @@ PATH_KEYS = (
     *(f"{datasets}.{key}" for datasets in _DATASETS for key in ("path", "grid", "kfactors")),
     "theory_errors.file",
     "parameters.*.folder",
+    "drell_yan.kfactors",
 )
 """Keys that hold a path, which is relative to the card."""
 SET_KEYS = (

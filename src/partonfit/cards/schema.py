@@ -17,6 +17,7 @@ from pydantic import (
     model_validator,
 )
 
+from partonfit.cards.drell_yan import DrellYanSettings
 from partonfit.cards.studies import ClosureSettings, HyperoptSettings
 from partonfit.cards.theory_errors import TheoryErrors
 from partonfit.data import CutSettings, DatasetSpec, SamplingSettings
@@ -184,8 +185,10 @@ class Card(Settings):
     cuts: CutSettings = CutSettings()
     """Which points enter."""
     theory: TheoryBlock = TheorySettings()
-    """The built-in DIS theory's settings, `{id: ...}` for a theory folder, or `{grids: ...}`.
+    """The built-in theory's settings, `{id: ...}` for a theory folder, or `{grids: ...}`.
     With `rest`, the built-in theory leaves the other datasets to a folder or grids."""
+    drell_yan: DrellYanSettings = DrellYanSettings()
+    """K-factors or theory errors for the built-in Drell-Yan."""
     theory_errors: TheoryErrors | None = None
     """3, 7 or 9: add that covariance of scale variations, in sampling and in fitting."""
     fit_alphas: bool | tuple[PositiveFloat, PositiveFloat] = False

@@ -26,11 +26,13 @@ def settings_types(annotation: Any) -> list[type[BaseModel]]:
     return [kind for part in typing.get_args(annotation) for kind in settings_types(part)]
 
 
-def _follow(location: tuple[int | str, ...], values: Any) -> tuple[str, list[type[BaseModel]]]:
+def _follow(
+    location: tuple[int | str, ...], values: Any, top: type[BaseModel]
+) -> tuple[str, list[type[BaseModel]]]:
     """Return the key as the card spells it, and the blocks that could hold its last part."""
     name = ""
     holders: list[type[BaseModel]] = []
-    kinds: list[type[BaseModel]] = [Card]
+    kinds: list[type[BaseModel]] = [top]
     for number, part in enumerate(location, start=1):
         if isinstance(values, list | tuple) and isinstance(part, int) and part < len(values):
             values = values[part]
@@ -44,7 +46,7 @@ def _follow(location: tuple[int | str, ...], values: Any) -> tuple[str, list[typ
             kinds = [t for field in fields for t in settings_types(field.annotation)] or kinds
         else:  # Pydantic names the member of a union that it tried.
             kinds = [kind for kind in kinds if _is_member(kind, part)] or kinds
-    return name.lstrip(".") or "the card", holders
+    return name.lstrip(".") or ("the card" if top is Card else "as a whole"), holders
 
 
 def _is_absent_key(part: int | str, kinds: list[type[BaseModel]], last: bool) -> bool:
@@ -57,8 +59,8 @@ def _is_member(kind: type[BaseModel], tag: int | str) -> bool:
     return (kind is FolderTheory) == (tag == "<folder>")
 
 
-def _describe(error: Mapping[str, Any], values: dict[str, Any]) -> str:
-    key, holders = _follow(error["loc"], values)
+def _describe(error: Mapping[str, Any], values: Any, top: type[BaseModel]) -> str:
+    key, holders = _follow(error["loc"], values, top)
     found = error["input"]
     match error["type"]:
         case "invalid_key":
@@ -100,12 +102,17 @@ def refusal(origin: str, problems: list[str]) -> PartonfitError:
     return PartonfitError("\n  ".join([f"Cannot use {origin}:", *lines[:_MAX_LISTED], *more]))
 
 
+def block_mistakes(error: ValidationError, values: Any, block: type[BaseModel]) -> list[str]:
+    """Describe the errors of `values`, which should have been this block of settings."""
+    return [_describe(each, values, block) for each in error.errors()]
+
+
 def mistakes(values: dict[str, Any], context: str | None = None) -> list[str]:
     """Describe all that keeps `values` from being a card."""
     try:
         card = Card.model_validate(values, context=context)
     except ValidationError as error:
-        return [_describe(each, values) for each in error.errors()]
+        return block_mistakes(error, values, Card)
     return list(_flags_as_numbers(values, card.model_dump(), ""))
 
 

@@ -1,5 +1,6 @@
 """`partonfit fit` and `partonfit merge`."""
 
+import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -66,3 +67,5 @@ def _show(run: "Run") -> None:
         )
     print(f"Set:     {run.set_folder}")
     print(f"Report:  {run.folder / 'report.html'}")
+    if run.caveat:
+        print(f"\n{textwrap.fill(run.caveat, 100)}")

@@ -7,7 +7,7 @@ import typer
 
 import partonfit
 from partonfit.cli.display import show_table
-from partonfit.cli.options import Force, Mirror, Overwrite
+from partonfit.cli.options import Force, Mirror, Overrides, Overwrite
 
 app = typer.Typer(help="Theory folders: FK tables and C-factors.", no_args_is_help=True)
 _THEORY_HELP = "An NNPDF theory's ID, card or folder, or a partonfit card."
@@ -28,6 +28,17 @@ def build(
 ) -> None:
     """Evolve grids into FK tables."""
     print(partonfit.build_theory(grids, theory, out, cfactors=cfactors, overwrite=overwrite))
+
+
+@app.command()
+def grids(
+    card: Annotated[str, typer.Argument(help="A preset or a card with Drell-Yan data.")],
+    out: Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="A new folder.")],
+    overrides: Overrides = None,
+) -> None:
+    """Write the built-in Drell-Yan of a card's datasets as PineAPPL grids."""
+    files = partonfit.write_drell_yan_grids(card, out, overrides=overrides or ())
+    print(f"Grids: {len(files)}, in {out}")
 
 
 @app.command()

@@ -2,8 +2,8 @@
 
 import functools
 import operator
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,8 @@ class Conditions:
     """The heavy-quark scheme."""
     ic: bool = True
     """Whether charm is fitted."""
+    lacks_nnlo: Callable[[Measurement], bool] = lambda measurement: False
+    """Whether a dataset stays at NLO in a theory beyond it. It gets the cuts of both orders."""
 
     @classmethod
     def from_card(cls, card: Mapping[str, Any]) -> "Conditions":
@@ -88,6 +90,8 @@ def rules_for(measurement: Measurement, cuts: CutSettings, theory: Conditions) -
         for rule in cuts.rules
     ]
     theories = [_conditions_of(number) for number in cuts.theories] or [theory]
+    if not cuts.theories and theory.lacks_nnlo(measurement):
+        theories.append(replace(theory, pto=1))
     return [rule for rule in rules if any(_acts(rule, measurement, each) for each in theories)]
 
 

@@ -81,7 +81,8 @@ def _tried(m: Measurement, card: Card | None, *, projected: bool) -> tuple[Measu
         blocks([m])
     with warnings.catch_warnings(record=True, action="always", category=PartonfitWarning) as caught:
         if card:
-            (m,), (table,) = with_tables(card.data, [m], open_theory(card.theory))
+            theory = open_theory(card.theory, card.drell_yan.kfactors)
+            (m,), (table,) = with_tables(card.data, [m], theory)
             flag_off_scale(m, table)
     if projected:
         blocks([m])
@@ -96,7 +97,8 @@ def check_data(source: CardSource, overrides: Sequence[str] = ()) -> list[DataCh
         raise PartonfitError(f"{source} is not a card, so it has no keys to set.")
     if not specs:
         card = load_card(source, overrides)
-        specs, cuts, conditions = card.data, card.cuts, open_theory(card.theory).conditions
+        specs, cuts = card.data, card.cuts
+        conditions = open_theory(card.theory, card.drell_yan.kfactors).conditions
 
     read, warned, problems = {}, {}, {}
     for spec in specs:

@@ -21,7 +21,7 @@ _WITHOUT_EFFECT = (*LABELS, "closure", "hyperopt")
 def input_hashes(problem: Problem, model: Model) -> dict[str, str]:
     """Hash all that a member depends on. The number of members and the paths are left out."""
     left_out: Any = dict.fromkeys((*_HASHED_ELSEWHERE, *_WITHOUT_EFFECT), True)
-    left_out |= {"method": {"n"}, "theory_errors": {"pdf", "file"}}
+    left_out |= {"method": {"n"}, "theory_errors": {"pdf", "file"}, "drell_yan": {"kfactors"}}
     return {
         "card": digest(problem.card.model_dump_json(exclude=left_out)),
         "model": model.fingerprint,

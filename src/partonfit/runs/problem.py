@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from partonfit.data import Measurement, Sampler, blocks, load_data
 from partonfit.errors import PartonfitError, warn
 from partonfit.pdfs.ensemble import Ensemble, XfAt
 from partonfit.pdfs.lhapdf import load_set, set_files
+from partonfit.qcd.settings import ORDERS
 from partonfit.qcd.xgrid import EXPORT_GRID
 from partonfit.runs.archive import pack_measurements
 from partonfit.runs.parameters import (
@@ -21,11 +23,11 @@ from partonfit.runs.parameters import (
     require_effect,
 )
 from partonfit.runs.theories import open_theory
-from partonfit.runs.theory_errors import TheoryCovariance
+from partonfit.runs.theory_errors import TheoryCovariance, open_theory_errors
 from partonfit.statistics.combined_data import CombinedData
 from partonfit.statistics.likelihood import Constraint, Likelihood
 from partonfit.support.cache import Arrays, cached, digest
-from partonfit.theory.custom import Dataset, with_tables
+from partonfit.theory.custom import Dataset, drell_yan_datasets, pto_of, with_tables
 from partonfit.theory.fktable import FKTable
 from partonfit.theory.sources.base import TheorySource
 
@@ -43,6 +45,24 @@ class Problem:
     files: tuple[Path, ...]
     """The tables, grids and C-factors behind the theory."""
     theory_errors: TheoryCovariance | None
+
+    @property
+    def label(self) -> str:
+        """Say where the tables come from."""
+        measurements = self.likelihood.data.measurements
+        found = drell_yan_datasets(self.card.data, measurements, self.theory).values()
+        orders = sorted({dataset.pto(self.theory.settings) for dataset in found})
+        own = f", and built-in Drell-Yan ({' and '.join(ORDERS[pto] for pto in orders)})"
+        return self.theory.label + own * bool(orders)
+
+    @property
+    def orders(self) -> dict[str, str]:
+        """The order of each dataset's cross section."""
+        specs = {spec.dataset: spec for spec in self.card.data}
+        return {
+            m.name: ORDERS[pto_of(specs[m.name], m, self.theory)]
+            for m in self.likelihood.data.measurements
+        }
 
     def predict(self, pdf: Ensemble, parameters: Mapping[str, float] | None = None) -> np.ndarray:
         """Return [member, point], with a warning if the set was made for another theory.
@@ -97,13 +117,8 @@ class Problem:
             xf_at = self._at_q0(load_set(name, central_only=True))
         else:
             xf_at = fallback or EXPORT_GRID.interpolant(self._quick_fits()["xf"])
-        measurements = self.likelihood.data.measurements
-
-        def predict(theory: TheorySource) -> np.ndarray:
-            tables = _varied_tables(self.card.data, measurements, theory)
-            return np.concatenate([table.predict(xf_at)[0] for table in tables])
-
-        return self.theory_errors.root(measurements, predict)
+        tables = partial(_varied_tables, self.card.data)
+        return self.theory_errors.root(self.likelihood.data.measurements, tables, xf_at)
 
     def _at_q0(self, pdf: Ensemble) -> XfAt:
         return lambda x: pdf.at_q0(x, self.theory.settings)
@@ -138,18 +153,19 @@ def load_problem(card: Card, *, to_fit: bool = True) -> Problem:
         warn("These are the real data. The card's closure test is for `partonfit closure`.")
     if card.hyperopt and to_fit:
         warn("The card's scan has no effect on a fit. `partonfit hyperopt` runs it.")
-    theory = open_theory(card.theory)
+    theory = open_theory(card.theory, card.drell_yan.kfactors)
     if to_fit:
         theory.require_fittable()
         if card.t0:
             set_files(card.t0, central_only=True)
     parameters = open_parameters(card, theory.settings)
     variations = [theory.varied(**changes) for each in parameters for changes in each.variations]
-    errors = TheoryCovariance(card, theory) if card.theory_errors else None
     entries = {e.dataset: e for e in (*card.positivity, *card.integrability) if to_fit}
     specs = (*card.data, *(Dataset(**entry.spec.model_dump()) for entry in entries.values()))
 
     loaded = load_data(specs, card.cuts, theory.conditions)
+    measured = [m for m in loaded if m.name not in entries]
+    errors = open_theory_errors(card, theory, drell_yan_datasets(specs, measured, theory))
     if to_fit:
         _check_errors(card, loaded)
     measurements, tables = with_tables(specs, loaded, theory)

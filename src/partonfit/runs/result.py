@@ -79,6 +79,17 @@ class Run:
         """The positivity and integrability points, in the order of `arrays["constraints"]`."""
         return unpack_measurements(self._read(CONSTRAINTS_FILE))
 
+    @property
+    def caveat(self) -> str | None:
+        """Say what a fit to DIS alone cannot determine."""
+        if not all(m.process_type.startswith("DIS") for m in self.measurements):
+            return None
+        return (
+            "DIS data alone leave open the gluon above x = 0.1, d/u at large x, the flavours of "
+            "the sea, and charm. `partonfit fit dis-dy` adds W, Z and Drell-Yan data, with "
+            "nothing to download."
+        )
+
     def likelihood(self, *, t0: bool = False) -> CombinedData:
         """Return the data with the experimental covariance, or with that of the fit; no tables."""
         data = CombinedData(self.measurements, self.arrays["t0"], self.arrays.get("theory_root"))

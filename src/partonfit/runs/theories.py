@@ -1,5 +1,7 @@
 """From a card's `theory` block to its source of tables."""
 
+from pathlib import Path
+
 from partonfit.cards import FolderTheory, GridTheory, MixedTheory
 from partonfit.errors import PartonfitError
 from partonfit.qcd.settings import TheorySettings
@@ -10,8 +12,10 @@ from partonfit.theory.sources.folders.source import FolderSource
 from partonfit.theory.sources.grids.tables import GridSource
 
 
-def open_theory(block: TheorySettings | FolderTheory | GridTheory | MixedTheory) -> TheorySource:
-    """Find the theory that a card names. No table is read yet."""
+def open_theory(
+    block: TheorySettings | FolderTheory | GridTheory | MixedTheory, kfactors: Path | None = None
+) -> TheorySource:
+    """Find the theory that a card names, with its `drell_yan.kfactors`. No table is read yet."""
     if isinstance(block, FolderTheory):
         return FolderSource(find_theory(block.id, block.path))
     _require_thresholds(block)
@@ -21,15 +25,15 @@ def open_theory(block: TheorySettings | FolderTheory | GridTheory | MixedTheory)
     from partonfit.theory.sources.builtin.source import BuiltInSource  # It is slow to import.
 
     if not isinstance(block, MixedTheory):
-        return BuiltInSource(block)
+        return BuiltInSource(block, None, kfactors)
     if (rest := block.rest) is None:
-        return BuiltInSource(block.settings)
+        return BuiltInSource(block.settings, None, kfactors)
     if rest.grids:
         grids = GridSource(rest.grids, block.settings, rest.cfactors, only_source=False)
-        return BuiltInSource(block.settings, grids)
+        return BuiltInSource(block.settings, grids, kfactors)
     folder = FolderSource(find_theory(rest.id, rest.path))
     _require_agreement(block.settings, folder)
-    return BuiltInSource(folder.settings, folder)
+    return BuiltInSource(folder.settings, folder, kfactors)
 
 
 def _require_thresholds(settings: TheorySettings) -> None:

@@ -3,29 +3,47 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
-from pydantic import PositiveFloat, field_validator, model_validator
+from pydantic import Discriminator, PositiveFloat, Tag, field_validator, model_validator
 
 from partonfit.data import DatasetSpec, Measurement, Recipe
 from partonfit.errors import PartonfitError
 from partonfit.qcd.dis.observable import Observable
+from partonfit.qcd.drell_yan.observable import DrellYan
 from partonfit.qcd.settings import TheorySettings
+from partonfit.support.schema import Settings
 from partonfit.theory.assembly import assemble
 from partonfit.theory.cfactors import bin_factors
+from partonfit.theory.custom_drell_yan import require_bins, with_bins
 from partonfit.theory.fktable import FKTable, Kernel
 from partonfit.theory.sources.base import TheorySource
 from partonfit.theory.sources.folders.build import Definition, buildable
 from partonfit.theory.sources.grids.checks import check_order, check_parameters
 from partonfit.theory.sources.grids.tables import kernel_of, summary_of
 
+if TYPE_CHECKING:
+    from partonfit.theory.sources.builtin.drell_yan_dataset import DrellYanDataset
+
+
+def _process_of(observable: Any) -> str:
+    """Tell by the default `kind` of its class which observable a block describes."""
+    keys = dict(observable) if isinstance(observable, dict | Settings) else {}
+    return "drell_yan" if "boson" in keys or keys.get("kind") == "drell_yan" else "F2"
+
+
+AnyObservable = Annotated[
+    Annotated[Observable, Tag("F2")] | Annotated[DrellYan, Tag("drell_yan")],
+    Discriminator(_process_of),
+]
+
 
 class Dataset(DatasetSpec):
     """One dataset of a fit. A bare name stands for `{dataset: name}`."""
 
-    observable: Observable | None = None
-    """Predict it as this observable of the built-in DIS theory."""
+    observable: AnyObservable | None = None
+    """Predict it as this observable of the built-in theory: DIS, or `kind: drell_yan`."""
     grid: Path | None = None
     """Predict it from this PineAPPL grid, which has one bin for each point."""
     conversion: PositiveFloat | None = None
@@ -55,12 +73,16 @@ class Dataset(DatasetSpec):
         for key in ("conversion", "kfactors"):
             if not self.has_theory and getattr(self, key) is not None:
                 raise ValueError(f"{key} needs an observable or a grid")
+            if getattr(self.observable, "asymmetry", False) and getattr(self, key) is not None:
+                raise ValueError(f"an asymmetry is a plain fraction, and takes no {key}")
         if not self.has_theory and self.path and self.path.is_file():
             raise ValueError("a CSV table needs an observable or a grid")
         return self
 
     def classified(self, measurement: Measurement) -> Measurement:
         """Give a CSV table the process of its observable, which decides its cuts."""
+        if isinstance(self.observable, DrellYan):
+            return with_bins(measurement, self.observable) if self.path else measurement
         if not (self.observable and self.path and self.path.is_file()):
             return measurement
         current = "CC" if self.observable.current == "CC" else "NC"
@@ -112,14 +134,49 @@ def _kfactors(spec: Dataset, m: Measurement) -> np.ndarray:
     return np.array(spec.kfactors)[m.index]
 
 
+def own_drell_yan(spec: Dataset, m: Measurement) -> "DrellYanDataset | None":
+    """Return the theory of a dataset whose observable is Drell-Yan."""
+    if not isinstance(spec.observable, DrellYan):
+        return None
+    from partonfit.theory.sources.builtin.drell_yan_dataset import DrellYanDataset
+
+    require_bins(m, spec.observable)
+    factors = _kfactors(spec, m) * (spec.conversion or 1)
+    return DrellYanDataset.of(spec.observable, m.index, factors, has_kfactors=bool(spec.kfactors))
+
+
+def drell_yan_datasets(
+    specs: Sequence[Dataset], measurements: Sequence[Measurement], theory: TheorySource
+) -> "dict[str, DrellYanDataset]":
+    """Return, by name, the theory of each dataset that the built-in Drell-Yan predicts."""
+    own = {spec.dataset: spec for spec in specs if spec.has_theory}
+    found = {
+        m.name: own_drell_yan(own[m.name], m) if m.name in own else theory.drell_yan(m)
+        for m in measurements
+    }
+    return {name: dataset for name, dataset in found.items() if dataset}
+
+
+def pto_of(spec: Dataset, measurement: Measurement, theory: TheorySource) -> int:
+    """Return the order of a dataset's cross section: 0 is LO. K-factors add one to a grid's."""
+    if not spec.has_theory:
+        return theory.pto(measurement)
+    if dataset := own_drell_yan(spec, measurement):
+        return dataset.pto(theory.settings)
+    reached = int(summary_of(spec.grid)["pto"]) if spec.grid else theory.settings.pto
+    return min(reached + bool(spec.kfactors), theory.settings.pto)
+
+
 def own_table(spec: Dataset, measurement: Measurement, theory: Definition) -> FKTable:
     """Return the table of a dataset that names an observable or a grid."""
     try:
+        if dataset := own_drell_yan(spec, measurement):
+            return dataset.table(buildable(theory))
         factors = _kfactors(spec, measurement) * (spec.conversion or 1)
         if spec.grid:
             kernel = _from_grid(spec.grid, measurement, theory, corrected=bool(spec.kfactors))
         else:
-            assert spec.observable is not None
+            assert isinstance(spec.observable, Observable)
             kernel = _from_observable(spec.observable, measurement, buildable(theory, dis=True))
     except PartonfitError as error:
         raise PartonfitError(f"{measurement.name}: {error}") from error

@@ -4,13 +4,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from partonfit.data import Conditions, Measurement
 from partonfit.errors import PartonfitError
 from partonfit.qcd.settings import TheorySettings
 from partonfit.qcd.theorycard import from_nnpdf_card, missing_physics, to_nnpdf_card
 from partonfit.theory.fktable import FKTable
+
+if TYPE_CHECKING:
+    from partonfit.theory.sources.builtin.drell_yan_dataset import DrellYanDataset
 
 
 class TheorySource(ABC):
@@ -24,6 +27,19 @@ class TheorySource(ABC):
     @abstractmethod
     def tables(self, measurements: Sequence[Measurement]) -> Sequence[FKTable]:
         """Return each dataset's table, on its kept points and with its C-factors."""
+
+    def has_tables(self, measurement: Measurement) -> bool:
+        """Tell whether the source holds a dataset's tables, apart from any C-factors."""
+        return True
+
+    def pto(self, measurement: Measurement) -> int:
+        """Return the order of a dataset's cross section: 0 is LO. Hadronic ones end at NNLO."""
+        pto = int(self.card["PTO"])
+        return pto if measurement.process_type.startswith("DIS") else min(pto, 2)
+
+    def drell_yan(self, measurement: Measurement) -> "DrellYanDataset | None":
+        """Return a dataset's built-in Drell-Yan theory, if its table comes from that."""
+        return None
 
     def files(self, measurements: Sequence[Measurement]) -> list[Path]:
         """List the files that those tables are made from."""

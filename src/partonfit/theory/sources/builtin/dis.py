@@ -28,8 +28,8 @@ def check(datasets: Iterable[str]) -> None:
     """Refuse, in one message, all the datasets that have no built-in observable."""
     if unknown := [name for name in datasets if name not in OPERANDS]:
         raise PartonfitError(
-            f"The built-in theory has only DIS, and no observable for {', '.join(unknown)}. "
-            "Remove these datasets, or take their theory from FK tables or grids."
+            f"The built-in theory has no observable for {', '.join(unknown)}. Remove these "
+            "datasets, give them an observable, or take their theory from FK tables or grids."
         )
 
 

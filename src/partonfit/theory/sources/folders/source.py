@@ -1,6 +1,7 @@
 """A theory folder as a source. Its scale variations are other folders."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from partonfit.data import Measurement
@@ -19,6 +20,9 @@ class FolderSource(TheorySource):
 
     def tables(self, measurements: Sequence[Measurement]) -> Sequence[FKTable]:
         return self._folder.tables(measurements)
+
+    def has_tables(self, measurement: Measurement) -> bool:
+        return all(file.is_file() for file in self._folder.files(replace(measurement, cfac=())))
 
     def files(self, measurements: Sequence[Measurement]) -> list[Path]:
         self._folder.check(measurements)

@@ -62,7 +62,12 @@ def convolve(
 def convolve_set(
     grid: PartonicGrid, pdf: Ensemble, pto: int | None, scales: Sequence[tuple[float, float]]
 ) -> np.ndarray:
-    """Return predictions[(xir, xif), member, bin], with the set's own evolution and αs.
+    """Return predictions[(xir, xif), member, bin], with the set's own evolution and αs."""
+    return over_members(partial(convolve, grid, pto=pto, scales=scales), pdf)
+
+
+def over_members(convolution: Callable[..., np.ndarray], pdf: Ensemble) -> np.ndarray:
+    """Return `convolution(xf, alphas)` for a set, with the arguments and axes of `convolve`.
 
     A prediction that needs the set outside its range is NaN.
     """
@@ -75,22 +80,18 @@ def convolve_set(
         return np.moveaxis(part.grid.rotated(np.eye(14), x, q), 0, -1)
 
     chunks = np.split(np.arange(len(pdf)), range(_CHUNK, len(pdf), _CHUNK))
-    parts = (
-        convolve(grid, partial(continued, part), part.alphas, pto=pto, scales=scales)
-        for part in map(pdf.take, chunks)
-    )
+    parts = (convolution(partial(continued, part), part.alphas) for part in map(pdf.take, chunks))
     whole = np.concatenate(list(parts), axis=1)
     if not left_range:
         return whole
     first = pdf.member(0)
-    inside = convolve(
-        grid,
-        lambda x, q: continued(first, x, q) * pdf.covers(x, q),
-        first.alphas,
-        pto=pto,
-        scales=scales,
-    )
+    inside = convolution(lambda x, q: continued(first, x, q) * pdf.covers(x, q), first.alphas)
     return np.where(leaves_range(whole[:, :1], inside), np.nan, whole)
+
+
+def envelope(varied: np.ndarray) -> np.ndarray:
+    """Return the errors [(down, up), bin] from predictions[scales, bin], the central ones first."""
+    return np.stack([varied[0] - varied.min(axis=0), varied.max(axis=0) - varied[0]])
 
 
 def is_fk_table(grid: PartonicGrid) -> bool:

@@ -73,6 +73,14 @@ class GridSource(TheorySource):
         grid = paths.get(name, self._grids / (name + SUFFIX))
         return [grid, *cfactor_files(cfactors, name, m.cfac)]
 
+    def has_tables(self, measurement: Measurement) -> bool:
+        return set(_recipe(measurement).tables) <= self._found[0].keys()
+
+    def pto(self, measurement: Measurement) -> int:
+        grids = (summary_of(self._found[0][name]) for name in _recipe(measurement).tables)
+        pto = min((int(grid["pto"]) for grid in grids if grid["filled"].any()), default=0)
+        return min(pto + ("QCD" in measurement.cfac), self.settings.pto)
+
     def files(self, measurements: Sequence[Measurement]) -> list[Path]:
         needed = {
             m: [f for n in _recipe(m).tables for f in self._files(m, n)] for m in measurements
