@@ -11,6 +11,7 @@ import numpy as np
 from partonfit.data.expressions import evaluate, variables
 from partonfit.data.measurement import Measurement
 from partonfit.data.names import catalogue, lookup, parse_yaml, resolve
+from partonfit.data.redundant import without_redundant
 from partonfit.data.settings import CutRule, CutSettings, DatasetSpec, theory_card_path
 from partonfit.data.standard_cuts import standard_rules
 from partonfit.errors import PartonfitError, suggestion, warn
@@ -95,9 +96,20 @@ def rules_for(measurement: Measurement, cuts: CutSettings, theory: Conditions) -
     return [rule for rule in rules if any(_acts(rule, measurement, each) for each in theories)]
 
 
+def _edges(measurement: Measurement) -> dict[str, np.ndarray]:
+    if measurement.edges is None:
+        return {}
+    return {
+        f"{name}_{end}": measurement.edges[:, i, side]
+        for i, name in enumerate(measurement.kinematics)
+        for end, side in (("low", 0), ("high", 1), ("min", 0), ("max", 1))
+    }
+
+
 def passes(measurement: Measurement, rule: CutRule, cuts: CutSettings) -> np.ndarray:
     """Return [point]: whether each point meets the rule."""
     names: dict[str, Any] = {
+        **_edges(measurement),
         **measurement.kinematics,
         **{"idat": measurement.index.astype(float), "central_value": measurement.central},
         **{name: getattr(cuts, name) for name in _THRESHOLDS},
@@ -120,7 +132,7 @@ def after_cuts(
     keep = np.ones(measurement.ndata, bool)
     for rule in rules:
         keep &= passes(measurement, rule, cuts)
-    return measurement.select(keep)
+    return without_redundant(measurement.select(keep), spec)
 
 
 def check_cuts(

@@ -3,15 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
 
 from partonfit.data.commondata import explained, own_metadata, read_commondata
-from partonfit.data.csvtable import read_csv
 from partonfit.data.cuts import Conditions, after_cuts, check_cuts
-from partonfit.data.foreign import refuse_foreign
 from partonfit.data.measurement import MAX_POINTS, Measurement
 from partonfit.data.names import metadata, package_folder, resolve
 from partonfit.data.settings import CutSettings, DatasetSpec
+from partonfit.data.tables.measurement import interpret
 from partonfit.errors import PartonfitError, warn
 
 
@@ -21,20 +19,13 @@ def _read(spec: DatasetSpec) -> Measurement:
         folder = name.rpartition("_")[0]
         path = package_folder() / "commondata" / folder
         return read_commondata(name, spec.variants, path, metadata(folder))
-    try:
-        return _read_own(spec, spec.path)
-    except PartonfitError:
-        refuse_foreign(spec.path)
-        raise
-
-
-def _read_own(spec: DatasetSpec, path: Path) -> Measurement:
-    if path.is_dir():
-        with explained(path / "metadata.yaml"):
-            return read_commondata(spec.dataset, spec.variants, path, own_metadata(path), own=True)
+    if not spec.is_table:
+        with explained(spec.path / "metadata.yaml"):
+            meta = own_metadata(spec.path)
+            return read_commondata(spec.dataset, spec.variants, spec.path, meta, own=True)
     if spec.variants:
-        raise PartonfitError(f"{spec.dataset} is a CSV table, which has no variants.")
-    return read_csv(spec.dataset, path, projected=spec.projection is not None)
+        raise PartonfitError(f"{spec.dataset} is a table, which has no variants.")
+    return interpret(spec).measurement()
 
 
 def load_measurement(spec: DatasetSpec | str) -> Measurement:

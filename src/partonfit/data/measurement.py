@@ -88,6 +88,10 @@ class Measurement:
     cfac: tuple[str, ...] = ()
     weight: float = 1.0
     frac: float | None = None
+    edges: np.ndarray | None = None
+    """[point, variable, 2]: the bins of `kinematics`, if a user's table gives any."""
+    kfactors: np.ndarray | None = None
+    """[point]: the factors on the theory that a user's table gives."""
 
     def __post_init__(self) -> None:
         for value in (*vars(self).values(), *self.kinematics.values()):
@@ -116,6 +120,8 @@ class Measurement:
             systematics=self.systematics[keep],
             kinematics={name: values[keep] for name, values in self.kinematics.items()},
             index=self.index[keep],
+            edges=None if self.edges is None else self.edges[keep],
+            kfactors=None if self.kfactors is None else self.kfactors[keep],
         )
 
     def systematics_at(self, values: np.ndarray) -> np.ndarray:

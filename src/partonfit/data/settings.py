@@ -1,15 +1,18 @@
 """What a card can say about datasets and cuts."""
 
+import os
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import (
     AfterValidator,
+    BeforeValidator,
     Field,
     NonNegativeFloat,
+    PlainSerializer,
     PositiveFloat,
-    field_serializer,
+    StrictInt,
     field_validator,
     model_validator,
 )
@@ -17,6 +20,7 @@ from pydantic import (
 from partonfit.data.expressions import parse
 from partonfit.data.measurement import Measurement
 from partonfit.data.names import lookup, package_folder
+from partonfit.data.roles import parse_role
 from partonfit.support.schema import Settings
 
 
@@ -26,6 +30,62 @@ def _parses(expression: str) -> str:
 
 
 Expression = Annotated[str, AfterValidator(_parses)]
+
+T = TypeVar("T")
+
+
+def listed(value: T | tuple[T, ...] | None) -> tuple[T, ...]:
+    """Return the entries of a key that takes one or a list."""
+    return value if isinstance(value, tuple) else () if value is None else (value,)
+
+
+def _as_pairs(value: Any) -> Any:
+    return [(str(k), str(v)) for k, v in value.items()] if isinstance(value, dict) else value
+
+
+def _as_list(value: Any) -> Any:
+    """Take one entry for a list of one, and a file's name for `{path: name}`."""
+    entries = value if isinstance(value, list | tuple) else [] if value is None else [value]
+    return [{"path": entry} if isinstance(entry, str | Path) else entry for entry in entries]
+
+
+Pairs = Annotated[tuple[tuple[str, str], ...], BeforeValidator(_as_pairs), PlainSerializer(dict)]
+"""A mapping, held so that the settings stay hashable."""
+Choices = StrictInt | str | tuple[StrictInt | str, ...] | None
+
+
+class TableSpec(Settings):
+    """A further table that belongs to a dataset. A bare name stands for `{path: name}`."""
+
+    path: Path | None = None
+    """Its file or HEPData record; by default the dataset's."""
+    table: Choices = None
+    """Its name or number in the record, or a list with one for each of the dataset's tables."""
+    column: Choices = None
+    """Its column of values, if it has several."""
+
+    @model_validator(mode="after")
+    def _located(self) -> "TableSpec":
+        if self.path is None and self.table is None and self.column is None:
+            raise ValueError("give its path, or its table in the dataset's record")
+        return self
+
+
+class MatrixSpec(TableSpec):
+    """A covariance or correlation matrix: a HEPData table, an xFitter file or rows of numbers."""
+
+    of: str | tuple[str, ...] | None = None
+    """The labels of the uncertainties that it stands for. A covariance replaces them, and a
+    correlation matrix correlates their sum in quadrature."""
+    scale: PositiveFloat | None = None
+    """A factor that takes a covariance to the square of the units of the table's values."""
+
+
+Matrices = Annotated[tuple[MatrixSpec, ...], BeforeValidator(_as_list), Field(max_length=100)]
+TABLE_KEYS = (
+    *("table", "column", "variables", "errors", "asymmetric", "covariance", "correlation"),
+    *("normalised", "scale", "kfactor_tables"),
+)
 
 
 class DatasetSpec(Settings):
@@ -49,7 +109,32 @@ class DatasetSpec(Settings):
     cut: Expression | None = None
     """A further condition that its points must meet, such as `x > 0.1`."""
     path: Path | None = None
-    """Your own data: a CSV table, or a folder in the commondata format."""
+    """Your own data: a CSV table, a HEPData table or record, an xFitter data file, or a folder in
+    the commondata format."""
+    table: Choices = None
+    """The name or number of a table of the HEPData record. Those of a list are joined in turn."""
+    column: Choices = None
+    """The table's column of values, if it has several: its number from 1, its heading or the
+    value of a qualifier. Those of a list are joined in turn."""
+    variables: Pairs = ()
+    """New names for the table's variables, as in `{XBJ: x}`. The name `kfactor` makes one a factor
+    on the theory."""
+    errors: Pairs = ()
+    """How the table's uncertainties are correlated, by label: `stat`, `uncorr`, `corr`,
+    `shared NAME` or `skip`, perhaps followed by `mult` or `add`. `*` stands for any text."""
+    asymmetric: Literal["average", "largest", "shifted", "separate"] | None = None
+    """How the table's asymmetric uncertainties are made symmetric; by default `average`."""
+    covariance: Matrices = ()
+    """A covariance matrix of the table's points, or a list of them."""
+    correlation: Matrices = ()
+    """A correlation matrix of some of the table's uncertainties, or a list of them."""
+    normalised: bool = False
+    """The table is a distribution divided by its integral. So is its `grid` then, and the last bin
+    is left out as redundant."""
+    scale: PositiveFloat | None = None
+    """A factor on the table's values and uncertainties, for other units."""
+    kfactor_tables: Annotated[tuple[TableSpec, ...], BeforeValidator(_as_list)] = ()
+    """HEPData tables of factors on the theory, such as non-perturbative corrections."""
     projection: str | None = None
     """A PDF set whose predictions replace the central values."""
 
@@ -57,6 +142,16 @@ class DatasetSpec(Settings):
     def variants(self) -> tuple[str, ...]:
         """The variants to apply, in order."""
         return (self.variant,) if isinstance(self.variant, str) else self.variant or ()
+
+    @property
+    def is_table(self) -> bool:
+        """Whether its `path` holds a table of any format, and not commondata."""
+        return self.path is not None and not os.path.isfile(self.path / "metadata.yaml")  # noqa: PTH113 (Path.is_file can raise)
+
+    @property
+    def has_kfactors(self) -> bool:
+        """Whether the card gives factors on its theory."""
+        return bool(self.kfactor_tables)
 
     def classified(self, measurement: Measurement) -> Measurement:
         """Return the dataset with its process set, by a subclass that knows its observable."""
@@ -78,6 +173,22 @@ class DatasetSpec(Settings):
         """Spell `dis_nc` as `DIS NC`, so that it joins the packaged datasets of that class."""
         return process and " ".join(process.upper().replace("_", " ").split())
 
+    @field_validator("errors")
+    @classmethod
+    def _roles(cls, pairs: tuple[tuple[str, str], ...]) -> tuple[tuple[str, str], ...]:
+        for _, text in pairs:
+            parse_role(text)
+        return pairs
+
+    @model_validator(mode="after")
+    def _keys_of_tables(self) -> "DatasetSpec":
+        given = [key for key in TABLE_KEYS if getattr(self, key) not in (None, (), False)]
+        if given and not self.is_table:
+            raise ValueError(f"{given[0]} needs a CSV, HEPData or xFitter table as the path")
+        if any(matrix.scale or matrix.of == () for matrix in self.correlation):
+            raise ValueError("a correlation matrix has no scale, and is `of` some uncertainties")
+        return self
+
     @model_validator(mode="after")
     def _plain_name(self) -> "DatasetSpec":
         if self.path and not re.fullmatch(r"[\w.+-]+", self.dataset):
@@ -95,7 +206,9 @@ class CutRule(Settings):
     """The dataset to act on, in any of its variants."""
     process_type: str | None = None
     """The process type to act on. `DIS` and `DIS_ALL` stand for all that start with `DIS`."""
-    local_variables: tuple[tuple[str, Expression], ...] = ()
+    local_variables: Annotated[
+        tuple[tuple[str, Expression], ...], BeforeValidator(_as_pairs), PlainSerializer(dict)
+    ] = ()
     """Names for expressions that the rule uses, as a mapping, evaluated in order."""
     order: str | None = Field(None, pattern=r"^(N*|N\d)LO[-+!]?$")
     """Act only at this order: `NNLO`, or `NNLO+` (and above), `NNLO-` (below), `NNLO!` (others)."""
@@ -105,15 +218,6 @@ class CutRule(Settings):
     """Act only if charm is, or is not, fitted."""
     reason: str = ""
     """Why the points are cut."""
-
-    @field_validator("local_variables", mode="before")
-    @classmethod
-    def _pairs(cls, value: Any) -> Any:
-        return [(k, str(v)) for k, v in value.items()] if isinstance(value, dict) else value
-
-    @field_serializer("local_variables")
-    def _mapping(self, pairs: tuple[tuple[str, str], ...]) -> dict[str, str]:
-        return dict(pairs)
 
     @model_validator(mode="after")
     def _has_target(self) -> "CutRule":

@@ -1,5 +1,6 @@
 """Other representations of an ensemble's uncertainty. Each is a linear mix of its members."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +13,10 @@ from partonfit.pdfs.uncertainty import ErrorRule
 DATA_X = np.concatenate([np.geomspace(1e-4, 0.1, 30, endpoint=False), np.linspace(0.1, 0.7, 25)])
 """The range of x that data constrain, in which conversions keep the uncertainty."""
 
+ALPHAS = "+as"
+"""LHAPDF's term for two last members, at a lower and a higher αs."""
+
+_MAX_ALPHAS_STEP = 0.01
 _GAUSSIAN = "Gaussian replicas"
 
 
@@ -29,17 +34,60 @@ def standardised(ensemble: Ensemble) -> np.ndarray:
     return (xf - ensemble.central(xf))[:, varies] / error[varies]
 
 
-def to_hessian(ensemble: Ensemble, eigenvectors: int) -> Ensemble:
-    """Return a symmetric Hessian set of the leading principal components (as mc2hessian does)."""
+def to_hessian(ensemble: Ensemble, eigenvectors: int, alphas_step: float | None = None) -> Ensemble:
+    """Return a symmetric Hessian set of the leading principal components (as mc2hessian does).
+
+    Members that vary a parameter are kept. With `alphas_step`, a set that was fitted together with
+    αs gets eigenvectors at fixed αs, and two more members with αs that much lower and higher.
+    """
     deviations = ensemble.rule.deviations(standardised(ensemble))
-    available = min(len(deviations) - (ensemble.rule.kind == "replicas"), deviations.shape[1])
-    _require(ensemble, "eigenvectors", eigenvectors, 1, available)
+    available = len(deviations) - (ensemble.rule.kind == "replicas")
+    unit = np.eye(len(ensemble))
+    varied = variation_weights(ensemble, ensemble.central(unit))
+    if alphas_step is not None:
+        slope = _alphas_direction(ensemble, alphas_step)
+        deviations -= np.outer(slope, slope @ deviations) / (slope @ slope)
+        varied = _displaced(ensemble, np.outer([-alphas_step, alphas_step], slope))[1:]
+        available -= 1
+    _require(ensemble, "eigenvectors", eigenvectors, 1, min(available, deviations.shape[1]))
     directions = np.linalg.svd(deviations, full_matrices=False).U[:, :eigenvectors]
     if ensemble.rule.kind == "replicas":
         ensemble = with_tolerance(ensemble, tolerance_of(ensemble))
-    return _displaced(
-        ensemble, directions.T, ErrorRule("symmhessian"), f"{eigenvectors} Hessian eigenvectors"
+    rule = ErrorRule("symmhessian", variations=ALPHAS if alphas_step else ensemble.rule.variations)
+    new = ensemble.combine(np.vstack([_displaced(ensemble, directions.T), varied]), rule)
+    new = derived(new, f"{eigenvectors} Hessian eigenvectors")
+    return naming_alphas(new) if alphas_step else new
+
+
+def _alphas_direction(ensemble: Ensemble, step: float) -> np.ndarray:
+    """Return [direction]: the likeliest displacement that raises αs by 1."""
+    spread = ensemble.rule.deviations(ensemble.alphas_mz)
+    if not np.linalg.norm(spread) > 1e-7:
+        raise PartonfitError(
+            f"The members of {ensemble.name} share one αs, so they do not show how the PDFs follow "
+            "it. Fit αs with the PDFs, or name two sets of other αs with --alphas."
+        )
+    if not 0 < step <= _MAX_ALPHAS_STEP:
+        raise PartonfitError(
+            f"Give a step in αs above 0 and up to {_MAX_ALPHAS_STEP}, not {step:g}."
+        )
+    return spread / (spread @ spread)
+
+
+def naming_alphas(ensemble: Ensemble) -> Ensemble:
+    """Say in the description which αs the last two members have."""
+    (low, high), last = ensemble.alphas_mz[-2:], len(ensemble) - 1
+    members = f"Members {last - 1} and {last} have alphas(MZ) = {low:.5g} and {high:.5g}"
+    return replace(
+        ensemble, info={**ensemble.info, "SetDesc": f"{ensemble.description}. {members}"}
     )
+
+
+def variation_weights(ensemble: Ensemble, centre: np.ndarray) -> np.ndarray:
+    """Return the weights [variation, member] that carry the members which vary a parameter along
+    to the new `centre[member]`."""
+    unit = np.eye(len(ensemble))
+    return centre + unit[len(ensemble) - ensemble.rule.extra :] - ensemble.central(unit)
 
 
 def to_replicas(ensemble: Ensemble, replicas: int, seed: int = 1) -> Ensemble:
@@ -48,6 +96,13 @@ def to_replicas(ensemble: Ensemble, replicas: int, seed: int = 1) -> Ensemble:
     With more replicas than eigenvectors, their covariance is exactly the Hessian one. The
     difference between upward and downward errors is not kept.
     """
+    weights = gaussian_weights(ensemble, replicas, seed)
+    ensemble = with_tolerance(ensemble, tolerance_of(ensemble))
+    return derived(ensemble.combine(weights, ErrorRule("replicas")), f"{replicas} {_GAUSSIAN}")
+
+
+def gaussian_weights(ensemble: Ensemble, replicas: int, seed: int | Sequence[int]) -> np.ndarray:
+    """Return the weights [new, old] of a Hessian set's centre, and of Gaussian replicas of it."""
     count = len(ensemble.rule.deviations(np.zeros(len(ensemble))))
     if "hessian" not in ensemble.rule.kind:
         raise PartonfitError(f"Only a Hessian set converts to replicas; got {ensemble!r}.")
@@ -57,8 +112,7 @@ def to_replicas(ensemble: Ensemble, replicas: int, seed: int = 1) -> Ensemble:
     if replicas > count:
         left, _, right = np.linalg.svd(draws, full_matrices=False)
         draws = np.sqrt(replicas - 1) * left @ right
-    ensemble = with_tolerance(ensemble, tolerance_of(ensemble))
-    return _displaced(ensemble, draws, ErrorRule("replicas"), f"{replicas} {_GAUSSIAN}")
+    return _displaced(ensemble, draws)
 
 
 def tolerance_of(ensemble: Ensemble) -> float | None:
@@ -142,12 +196,11 @@ def derived(ensemble: Ensemble, what: str) -> Ensemble:
     return replace(ensemble, info=info | {"SetDesc": f"{what} from {origin}"})
 
 
-def _displaced(ensemble: Ensemble, steps: np.ndarray, rule: ErrorRule, what: str) -> Ensemble:
-    """Return the centre, and members that lie `steps[member, direction]` from it."""
+def _displaced(ensemble: Ensemble, steps: np.ndarray) -> np.ndarray:
+    """Return the weights of the centre, and of members that lie `steps[member, direction]` from it."""
     unit = np.eye(len(ensemble))
     centre = ensemble.central(unit)
-    weights = np.vstack([centre, centre + steps @ ensemble.rule.deviations(unit)])
-    return derived(ensemble.combine(weights, rule), what)
+    return np.vstack([centre, centre + steps @ ensemble.rule.deviations(unit)])
 
 
 def _require(ensemble: Ensemble, what: str, number: int, least: int, most: int) -> None:

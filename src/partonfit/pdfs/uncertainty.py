@@ -60,9 +60,9 @@ class ErrorRule:
             case "replicas":
                 return (members - self.central(values)) / math.sqrt(max(len(members) - 1, 1))
             case "symmhessian":
-                return (members - centre) / self._sigmas
+                return (members - centre) / self.sigmas
             case "hessian":
-                return (members[0::2] - members[1::2]) / (2 * self._sigmas)
+                return (members[0::2] - members[1::2]) / (2 * self.sigmas)
         if len(members):
             raise PartonfitError(self.refusal)
         return members
@@ -77,7 +77,7 @@ class ErrorRule:
             error = self.error(values)
             return error, error
         centre, members = self._split(values)
-        pairs = np.stack([members[0::2] - centre, members[1::2] - centre]) / self._sigmas
+        pairs = np.stack([members[0::2] - centre, members[1::2] - centre]) / self.sigmas
         down, up = (np.linalg.norm(side.max(axis=0, initial=0), axis=0) for side in (-pairs, pairs))
         return down, up
 
@@ -92,7 +92,8 @@ class ErrorRule:
         return self.covariance(a, b) / np.where(errors > 0, errors, np.inf)
 
     @property
-    def _sigmas(self) -> float:
+    def sigmas(self) -> float:
+        """How many sigmas from the centre the members of a Hessian set lie."""
         return NormalDist().inv_cdf(0.5 + self.confidence / 200)
 
     def _split(self, values: ArrayLike) -> tuple[np.ndarray, np.ndarray]:

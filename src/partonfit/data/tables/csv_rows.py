@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from partonfit.data.csvcolumns import COLUMNS, is_heading, is_note
+from partonfit.data.tables.csv_headings import COLUMNS, is_heading, is_note
+from partonfit.data.tables.numbers import NUMBER
 from partonfit.errors import PartonfitError
 
-NUMBER = re.compile(r"[-+−]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([ed][-+−]?[0-9]+)?", re.I)
 # The space tells a comment from a spreadsheet's #N/A, and from a note such as #1.
 _COMMENT = re.compile(r"\s*#+(\s|$)|#[A-Za-z][a-z][^,;\t]*$")
 _KEY_WORD = re.compile("value|stat", re.I)
@@ -44,7 +44,7 @@ def read_sheet(text: str) -> Sheet:
     return Sheet(separator, header, list(_rows(lines, start, separator)))
 
 
-def _cells(line: str, separator: str) -> list[str]:
+def split_cells(line: str, separator: str) -> list[str]:
     reader = csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True)
     return [cell.strip() for cell in next(reader)]
 
@@ -60,7 +60,7 @@ def _count_columns(header: list[str]) -> int:
 def _as_header(line: str) -> tuple[str, list[str]] | None:
     """Return the separator and the headings, if a line has a column `value` or `stat`."""
     for separator in ",;\t ":
-        cells = _cells(line, separator)
+        cells = split_cells(line, separator)
         if separator == " " and not all(map(is_heading, cells)):
             continue  # It is a sentence.
         if len(cells) > 1 and any(_KEY_WORD.match(cell) and is_heading(cell) for cell in cells):

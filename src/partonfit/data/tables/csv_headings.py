@@ -7,15 +7,20 @@ from partonfit.data.measurement import names_a_type
 from partonfit.errors import PartonfitError, suggestion
 
 _KINEMATICS = {name.lower(): name for name in ("x", "Q2", "y", "sqrts", "eta", "pT", "m")}
-_PLAIN = ("value", "stat", *_KINEMATICS.values())
+_PLAIN = ("value", "stat", "kfactor", *_KINEMATICS.values())
 _NAMED = ("uncorr", "corr", "shared", "kin")
 _SYSTEMATIC = ("uncorr", "corr", "shared")
 COLUMNS = (
     f"A column is one of {', '.join(_PLAIN)}, or {', '.join(_NAMED)} followed by a name. "
-    "An uncertainty in percent ends in %. A column headed `note` is skipped."
+    "Bin edges end in low and high, and an uncertainty in percent in %. A column headed "
+    "`note` is skipped."
 )
 _MAX_HEADING = 200
 
+_EDGE = re.compile(r"(.+?)[\s_]*(low|high|min|max)")
+_KFACTOR = re.compile(r"k[\s_-]?factor([\s_:]+.+)?", re.I)
+SIDE = re.compile(r"\s*([-+−])$|[\s_]+(up|down|plus|minus)$", re.I)
+"""The end of the name of one variation of an asymmetric uncertainty."""
 _ROLE_AND_NAME = re.compile(r"([^\W_]+)(?:[\s_:]+(.+))?")
 _IN_GEV = re.compile(r"\s*[(\[]GeV(\^?2|²)?[)\]]$", re.I)
 # The marks that may end the heading of an uncertainty, bare or in brackets.
@@ -33,7 +38,7 @@ class Column:
     """The meaning of one heading."""
 
     role: str
-    """`kin`, `value`, `stat`, `uncorr`, `corr` or `shared`."""
+    """`kin`, `value`, `kfactor`, `stat`, `uncorr`, `corr` or `shared`."""
     name: str = ""
     percent: bool = False
     multiplicative: bool = False
@@ -66,9 +71,13 @@ def column(heading: str) -> Column:
     variable = _IN_GEV.sub("", heading).lower().replace("^2", "2").replace("²", "2")
     if variable in _KINEMATICS:
         return Column("kin", _KINEMATICS[variable])
+    if (edge := _EDGE.fullmatch(variable)) and edge[1] in _KINEMATICS:
+        return Column("kin", f"{_KINEMATICS[edge[1]]}_{edge[2]}")
+    if _KFACTOR.fullmatch(heading):
+        return Column("kfactor", heading)
 
     stem, percent, multiplicative = _without_marks(heading)
-    parts = _ROLE_AND_NAME.fullmatch(stem)
+    parts = _ROLE_AND_NAME.fullmatch(re.sub(r"^([^\W_]+)([-+−])$", r"\1 \2", stem))
     role, name = (parts[1].lower(), parts[2] or "") if parts else (stem, "")
     if role in _SYSTEMATIC and (name or role != "shared"):
         if _OTHER_UNIT.search(name) or (percent and _ADDITIVE.search(name)):
@@ -79,7 +88,7 @@ def column(heading: str) -> Column:
         if role == "shared" and names_a_type(name):
             raise PartonfitError(f"the column {heading!r} needs a name other than {name}.")
         return Column(role, name, percent, multiplicative)
-    if role == "stat" and not name and percent == multiplicative:
+    if role == "stat" and (not name or SIDE.fullmatch(f" {name}")) and percent == multiplicative:
         return Column(role, name, percent, multiplicative)
     if not multiplicative and role == ("kin" if name else "value"):
         return Column(role, name)

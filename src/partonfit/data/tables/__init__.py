@@ -1,0 +1,1 @@
+"""Measurements as people publish or type them: HEPData, xFitter and CSV tables."""

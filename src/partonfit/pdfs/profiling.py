@@ -1,0 +1,86 @@
+"""Update a set by new data, within the directions that its members span (arXiv:1402.6623).
+
+A point b of that space costs the old data T²|b|² in χ², where b counts sigmas along each direction
+and T is the set's tolerance. The new data add their own χ², and the sum is minimised.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from partonfit.errors import PartonfitError
+from partonfit.pdfs.conversions import derived, variation_weights, with_tolerance
+from partonfit.pdfs.ensemble import Ensemble
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """A set after new data."""
+
+    ensemble: Ensemble
+    shifts: np.ndarray
+    """[direction]: how far the centre moved along each of the old eigenvectors, in sigmas."""
+    errors: np.ndarray
+    """[direction]: the new error along each, where the old one was 1."""
+    tolerance: float
+
+    @property
+    def old_chi2_increase(self) -> float:
+        """What the move costs the data that the set was fitted to."""
+        return float(self.tolerance**2 * self.shifts @ self.shifts)
+
+
+def _expansion(ensemble: Ensemble) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the weights on the members of f(b) = centre + b·slopes + b²·curvatures.
+
+    Only pairs of members show a curvature, and none shows how two directions mix.
+    """
+    rule, unit = ensemble.rule, np.eye(len(ensemble))
+    centre, slopes = rule.central(unit), rule.deviations(unit)
+    curvatures = np.zeros_like(slopes)
+    if rule.kind == "hessian":
+        pairs = unit[1 : 1 + 2 * len(slopes)].reshape(len(slopes), 2, -1)
+        curvatures = (pairs.mean(axis=1) - centre) / rule.sigmas**2
+    return centre, slopes, curvatures
+
+
+def _steps(ensemble: Ensemble, directions: int) -> np.ndarray:
+    """Return b[member, direction] of the members that give the error."""
+    rule, unit = ensemble.rule, np.eye(directions)
+    if rule.kind == "replicas":
+        return np.sqrt(directions - 1) * unit
+    return rule.sigmas * (np.kron(unit, [[1], [-1]]) if rule.kind == "hessian" else unit)
+
+
+def profile(ensemble: Ensemble, residuals: np.ndarray, tolerance: float) -> Profile:
+    """Profile a set, given residuals[member, point] that are independent and of unit variance.
+
+    The new members are of the old kind, and as close to the old ones as the new errors allow.
+    Replicas are treated as a Gaussian with their mean and covariance.
+    """
+    from scipy.optimize import least_squares
+
+    centre, slopes, curvatures = _expansion(ensemble)
+    if len(slopes) < 1 + (ensemble.rule.kind == "replicas"):
+        raise PartonfitError(f"{ensemble.name} has no uncertainty. Give a set with error members.")
+    if not np.isfinite(residuals).all():
+        raise PartonfitError(f"A member of {ensemble.name} gives predictions that are not finite.")
+    start, linear, square = (w @ residuals / tolerance for w in (centre, slopes, curvatures))
+
+    def jacobian(b: np.ndarray) -> np.ndarray:
+        return np.vstack([(linear + 2 * b[:, None] * square).T, np.eye(len(b))])
+
+    best = np.linalg.lstsq(jacobian(0 * slopes[:, 0]), -np.append(start, 0 * slopes[:, 0]))[0]
+    if square.any():
+        best = least_squares(
+            lambda b: np.append(start + b @ linear + b**2 @ square, b), 0 * best, jacobian, "lm"
+        ).x
+    _, stiffness, axes = np.linalg.svd(jacobian(best), full_matrices=False)
+    root = axes.T @ (axes / stiffness[:, None])
+
+    b = np.vstack([best, best + _steps(ensemble, len(best)) @ root])
+    weights = centre + b @ slopes + b**2 @ curvatures
+    weights = np.vstack([weights, variation_weights(ensemble, weights[0])])
+    new = with_tolerance(ensemble.combine(weights, ensemble.rule), tolerance)
+    new = derived(new, f"Profiled by {residuals.shape[1]} points")
+    return Profile(new, best, np.linalg.norm(root, axis=0), tolerance)
