@@ -129,9 +129,7 @@ def test_a_table_that_numpy_wrote(tmp_path, separator):
     ("text", "kind"),
     [
         ("root\0\0\xf4\x8c\0\0\0d", "a ROOT file"),
-        ("independent_variables:\n- values:\n  - {value: 1}\n", "a HEPData record"),
-        ("#: table_doi: 10.1/t1\nM [GEV],SIG [PB],stat +,stat -\n1,2,3,-3\n", "a HEPData record"),
-        ("! F2\n&Data\n  Name = 'F2'\n", "an xFitter data file"),
+        ('{"name": "Table 1", "qualifiers": {}}', "HEPData's JSON"),
         ("PK\x03\x04\x14\xff", "a workbook"),
     ],
 )

@@ -20,7 +20,8 @@ def published(reference):
     return read
 
 
-def assert_same_covariance(a, b, tolerance=1e-9):
+def assert_same_covariance(a, b, tolerance=1e-8):
+    """The twins store nine digits."""
     first, second = covariance([a]), covariance([b])
     scale = np.outer(b.total_error, b.total_error)
     np.testing.assert_allclose(first / scale, second / scale, atol=tolerance, rtol=0)
@@ -126,6 +127,24 @@ dependent_variables:
     - {symerror: 2%, label: lumi}
     - {symerror: 3, label: stat}
 """
+CSV_FILES = {
+    "Spectrum.csv": """\
+#: table_doi: 10.17182/hepdata.1.v1/t1
+#: name: Spectrum
+#: description: Two lines,
+with a " in them
+
+#: data_file: data0.yaml
+#: SQRT(S),,,13 TeV
+PT [TeV],PT [TeV] LOW,PT [TeV] HIGH,SIG [pb],stat +,stat -,jes +,jes -,lumi +,lumi -
+0.05,0,0.1,10,1,-1,3,-1,2%,-2%
+0.2,0.1,0.3,20,10%,-10%,-2,,2%,-2%
+0.35,0.3,0.4,5,3,-3,0,0,2%,-2%
+
+""",
+    "Correlations.csv": "#: name: Correlations\nbin,bin,C\n"
+    "1,1,1\n1,2,0.5\n1,3,0.1\n2,2,1\n2,3,-0.2\n3,3,1\n",
+}
 ERRORS = {"jes": "corr", "lumi": "shared LUMI"}
 CORRELATION = np.array([[1, 0.5, 0.1], [0.5, 1, -0.2], [0.1, -0.2, 1]])
 STAT = CORRELATION * np.outer([1, 2, 3], [1, 2, 3])
@@ -182,15 +201,9 @@ def test_asymmetric_errors(record, rule, value, variance):
 def test_every_download_gives_the_same(record, tmp_path, form):
     path = record / "submission.yaml"
     if "csv" in form:
-        converter = pytest.importorskip("hepdata_converter")
-        options = {
-            "input_format": "yaml",
-            "output_format": "csv",
-            "validator_schema_version": "0.1.0",
-        }
-        text = (record / "data0.yaml").read_text()
-        (record / "data0.yaml").write_text(text.replace("2e1", "20"))
-        converter.convert(str(record), str(path := tmp_path / "csv"), options)
+        (path := tmp_path / "csv").mkdir()
+        for name, text in CSV_FILES.items():
+            (path / name).write_text(text)
         if form == "csv archive":
             path = shutil.make_archive(tmp_path / "all", "gztar", tmp_path, "csv")
     elif form == "one file":

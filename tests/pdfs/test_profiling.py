@@ -104,7 +104,7 @@ def test_a_fitted_alphas_splits_off_the_eigenvectors():
 def test_refusals_and_warnings():
     with pytest.raises(PartonfitError, match="share one αs"):
         conversions.to_hessian(toy(), 5, 0.001)
-    with pytest.raises(PartonfitError, match="one set with αs below 0.118 and one above"):
+    with pytest.raises(PartonfitError, match=r"one set with αs below 0\.118 and one above"):
         joining.with_alphas_sets(toy(), [toy(), at_alphas(toy(), 0.119)])
     with pytest.raises(PartonfitError, match="at most the 20"):
         joining.combine([toy(), toy(30, name="other")], 25)

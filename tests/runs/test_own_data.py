@@ -134,10 +134,20 @@ def test_the_check_takes_many_uncorrelated_points(tmp_path):
     assert check.problems == () and check.summary.startswith("30000 of 30000")
 
 
-def test_the_check_names_a_hepdata_folder(tmp_path):
-    (tmp_path / "submission.yaml").write_text("comment: F2")
-    with pytest.raises(PartonfitError, match="is a HEPData record"):
-        check_data(tmp_path)
+def test_the_check_lists_a_record_and_shows_each_column(reference):
+    record = reference / "measurements/hepdata/ATLAS_TTBAR_8TEV_2L_DIF"
+    (check,) = check_data(record)
+    assert len(check.columns) == 36 and "Name one as `table`" in check.problems[0]
+    (check,) = check_data(record, ["table=10"])
+    assert "not stated" in dict(check.columns)["sys"] and "`errors: {" in check.problems[0]
+    (check,) = check_data(record, ["table=10", "errors.sys=shared LUMI"])
+    assert check.problems == () and dict(check.columns) == {
+        "M_TTBAR [GEV]": "the variable M_TTBAR, 250 to 2700, with bin edges",
+        "SQRT(S) [GeV]": "the variable sqrts, 8000",
+        "DSIG/DM_TTBAR [PB/GEV]": "the values",
+        "stat": "statistical, in percent, additive",
+        "sys": "shared as LUMI, in percent, multiplicative",
+    }
 
 
 def test_the_check_notices_wrong_units_and_unshared_sources(tmp_path):

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 import pytest
 from les_houches import toy_pdf
-from pineappl.boc import Order
+from pineappl.boc import Order, ScaleFuncForm
 from toy_grids import NLO, write_grid
 
 from partonfit.errors import PartonfitError
@@ -83,6 +83,27 @@ def test_convolution_of_real_grids(reference, name, varies):
     assert_convolves_as_pineappl(grid, None)
 
 
+@pytest.mark.parametrize(
+    "forms",
+    [
+        (ScaleFuncForm.QuadraticSum(0, 1), ScaleFuncForm.QuadraticSum(0, 1)),
+        (ScaleFuncForm.QuadraticMean(0, 1), ScaleFuncForm.Scale(0)),
+        (ScaleFuncForm.Scale(0), ScaleFuncForm.Scale(1)),
+    ],
+)
+def test_a_flexible_scale_grid(tmp_path, forms):
+    grid = read_grid(write_grid(tmp_path / "jets.pineappl.lz4", (2212,), flexible=forms))
+    assert_convolves_as_pineappl(grid, None)
+    assert_table_predicts_as_pineappl(grid, TheorySettings())
+
+
+@pytest.mark.parametrize(("name", "start"), [("a b.root", b"root\0"), ("a b.tab", b"1234567890\n")])
+def test_applgrid_and_fastnlo_get_their_command(tmp_path, name, start):
+    (tmp_path / name).write_bytes(start)
+    with pytest.raises(PartonfitError, match=r"`pineappl import '.*' '.*a b\.pineappl\.lz4' SET`"):
+        read_grid(tmp_path / name)
+
+
 def test_variations_are_refused_without_their_logarithms(tmp_path):
     grid = read_grid(write_grid(tmp_path / "grid.pineappl.lz4", orders=NLO[:2]))
     with pytest.raises(PartonfitError, match="lacks the logarithms"):
@@ -94,8 +115,11 @@ def test_variations_are_refused_without_their_logarithms(tmp_path):
     "values", [{}, {"order": "LO"}, {"xir": 2}, {"xif": 2}, {"charm": "perturbative", "q0": 1}]
 )
 def test_table_predicts_what_the_grid_does_with_evolved_pdfs(tmp_path, beams, values):
-    settings = TheorySettings(**values)
     grid = read_grid(write_grid(tmp_path / "grid.pineappl.lz4", beams, scales=(3, 90)))
+    assert_table_predicts_as_pineappl(grid, TheorySettings(**values))
+
+
+def assert_table_predicts_as_pineappl(grid, settings):
     evolution, start = Evolution(settings, EXPORT_GRID), toy_pdf(EXPORT_GRID.nodes, 0.5)[None]
     evolved = functools.cache(lambda q: evolution.evolve(start, [q])[0, 0])
     expected = pineappl(

@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from partonfit.api.sources import Overrides, PdfSource, open_set
 from partonfit.cards import CardSource, load_card
+from partonfit.errors import PartonfitError
 from partonfit.pdfs.ensemble import Ensemble
 from partonfit.runs.problem import Problem, load_problem
+from partonfit.statistics.pdf_errors import chi2_with_pdf_errors
 from partonfit.support.csvfile import write_csv
 
 
@@ -51,6 +53,15 @@ class Chi2Row(NamedTuple):
     t0_chi2_per_point: float
 
 
+class Chi2RowWithPdfErrors(NamedTuple):
+    dataset: str
+    ndata: int
+    chi2_per_point: float
+    t0_chi2_per_point: float
+    chi2_with_pdf_errors: float
+    """Per point, with the set's covariance added to the experimental one."""
+
+
 @dataclass(frozen=True)
 class Chi2Table:
     """Member 0's χ², with the experimental covariance and with the one that a fit would use."""
@@ -59,17 +70,17 @@ class Chi2Table:
     """Where the tables came from."""
     t0: str
     """The set behind the t0 covariance, and any theory covariance that is added to it."""
-    rows: tuple[Chi2Row, ...]
+    rows: tuple[Chi2Row | Chi2RowWithPdfErrors, ...]
     """Each dataset, then `TOTAL`, which counts the correlations between datasets too."""
     evolution: str
     """Where the set was read, and what evolved it from there."""
 
     @property
-    def total(self) -> Chi2Row:
+    def total(self) -> Chi2Row | Chi2RowWithPdfErrors:
         return self.rows[-1]
 
     def to_csv(self, path: str | Path) -> None:
-        write_csv(Path(path), Chi2Row._fields, self.rows)
+        write_csv(Path(path), self.total._fields, self.rows)
 
 
 def predict(card: CardSource, pdf: PdfSource, *, overrides: Overrides = ()) -> Predictions:
@@ -89,9 +100,16 @@ def predict(card: CardSource, pdf: PdfSource, *, overrides: Overrides = ()) -> P
     )
 
 
-def chi2(card: CardSource, pdf: PdfSource, *, overrides: Overrides = ()) -> Chi2Table:
-    """Compare member 0 of a set with a card's data. It also serves as t0, if the card has none."""
-    checked, ensemble = load_card(card, overrides), open_set(pdf, central_only=True)
+def chi2(
+    card: CardSource, pdf: PdfSource, *, overrides: Overrides = (), pdf_errors: bool = False
+) -> Chi2Table:
+    """Compare member 0 of a set with a card's data. It also serves as t0, if the card has none.
+
+    `pdf_errors` adds the χ² that suits data which the set was not fitted to.
+    """
+    checked, ensemble = load_card(card, overrides), open_set(pdf, central_only=not pdf_errors)
+    if pdf_errors and len(ensemble) < 2:
+        raise PartonfitError(f"{ensemble.name} has no uncertainty. Give a set with error members.")
     problem = load_problem(checked, to_fit=False)
     central = problem.predict(ensemble.member(0))[0]
     measurements = problem.likelihood.data.measurements
@@ -99,7 +117,11 @@ def chi2(card: CardSource, pdf: PdfSource, *, overrides: Overrides = ()) -> Chi2
     sizes = np.array([*(m.ndata for m in measurements), len(central)])
     columns = [np.append(c.chi2_by_dataset(central), c.chi2(central)) / sizes for c in both]
     names = [*(m.name for m in measurements), "TOTAL"]
-    rows = map(Chi2Row, names, sizes.tolist(), *(column.tolist() for column in columns))
+    if pdf_errors:
+        deviations = ensemble.rule.deviations(problem.predict(ensemble))
+        columns.append(chi2_with_pdf_errors(both[0], central, deviations) / sizes)
+    row: Any = Chi2RowWithPdfErrors if pdf_errors else Chi2Row
+    rows = map(row, names, sizes.tolist(), *(column.tolist() for column in columns))
     t0 = checked.t0 or ensemble.name
     if problem.theory_errors:
         t0 += f", with the theory covariance of {problem.theory_errors.label}"

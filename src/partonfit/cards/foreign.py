@@ -4,18 +4,15 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
-from partonfit.data.foreign import refuse_foreign
+from partonfit.data.foreign import refuse_foreign, unconverted_grid
 from partonfit.errors import PartonfitError
 
-_IMPORT = "Convert it with `pineappl import`, and name it as a dataset's `grid` in a card."
 _AS_DATA = "name it as a dataset's `path` in a card (docs/data.md)."
 _LHAPDF = (
     "an LHAPDF set, or a file of one. Give the set's folder to --pdf, or to `partonfit pdf show`, "
     "and a card or a preset here."
 )
-_HEPDATA = f"a HEPData file. Write its points and errors as a CSV table, and {_AS_DATA}"
-_COMPRESSED = {".appl": f"an APPLgrid grid. {_IMPORT}", ".tab.gz": f"a fastNLO table. {_IMPORT}"}
-"""The endings of files whose first bytes show only that they are compressed."""
+_HEPDATA = f"a HEPData file. To use its data, {_AS_DATA}"
 _KEYS = {
     (
         "a Colibri runcard, which partonfit cannot run as it stands. Write a card with the same "
@@ -63,9 +60,8 @@ def refuse_folder(path: Path) -> None:
 def refuse_file(path: Path, content: bytes) -> None:
     """Say what a file that did not read as a card is, if that can be told."""
     name = path.name.lower()
-    for ending, what in _COMPRESSED.items():
-        if name.endswith(ending):
-            raise _not_a_card(path, what)
+    if what := unconverted_grid(path):
+        raise _not_a_card(path, what)
     keys = re.findall(rb'(?m)(?:^|")(\w{1,40})"?:', content)
     refuse_by_keys(path, [key.decode() for key in keys])
     try:
@@ -75,5 +71,5 @@ def refuse_file(path: Path, content: bytes) -> None:
             f"{error} It is not a card. A card is a YAML file that names its data and grids, as "
             "docs/data.md shows."
         ) from None
-    if name.endswith(".csv"):
+    if name.endswith((".csv", ".dat")):
         raise _not_a_card(path, f"a table. If it holds your data, {_AS_DATA}")

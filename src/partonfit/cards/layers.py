@@ -20,9 +20,14 @@ Values = dict[str, Any]
 
 _THEORIES = ("theory", "theory.rest", "closure.theory", "closure.theory.rest")
 _DATASETS = ("data", "add", "closure.held_out", "hyperopt.held_out")
+_FURTHER_TABLES = ("covariance", "correlation", "kfactor_tables")
+_DATASET_FILES = (
+    *("path", "grid", "kfactors"),
+    *(key + end for key in _FURTHER_TABLES for end in ("", ".path")),
+)
 PATH_KEYS = (
     *(f"{block}.{key}" for block in _THEORIES for key in ("path", "grids", "cfactors")),
-    *(f"{datasets}.{key}" for datasets in _DATASETS for key in ("path", "grid", "kfactors")),
+    *(f"{datasets}.{key}" for datasets in _DATASETS for key in _DATASET_FILES),
     "theory_errors.file",
     "parameters.*.folder",
     "drell_yan.kfactors",

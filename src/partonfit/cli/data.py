@@ -8,6 +8,8 @@ import partonfit
 from partonfit.cli.display import show_table
 from partonfit.cli.options import Overrides
 
+_HEADING, _MEANING = 40, 160
+
 app = typer.Typer(help="The measurements that a card can name.", no_args_is_help=True)
 
 
@@ -36,15 +38,30 @@ def show(
     show_table(list(columns), zip(*(column.tolist() for column in columns.values()), strict=True))
 
 
+def _cut(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 3] + "..."
+
+
 @app.command()
 def check(
-    source: Annotated[str, typer.Argument(help="A CSV table, a commondata folder or a card.")],
+    source: Annotated[
+        str,
+        typer.Argument(
+            help="A card, a CSV or xFitter table, a HEPData table or record, or commondata."
+        ),
+    ],
     overrides: Overrides = None,
 ) -> None:
-    """Say how datasets are read and what is wrong with them. A problem gives the exit status 2."""
+    """Say how datasets are read and what is wrong with them. A problem gives the exit status 2.
+
+    For a table, --set gives the keys of its dataset, as in --set table=4 --set errors.sys=corr.
+    """
     checks = partonfit.check_data(source, overrides or ())
     for each in checks:
         print(f"{each.name}: {each.summary or 'not read'}")
+        width = max((min(len(heading), _HEADING) for heading, _ in each.columns), default=0)
+        for heading, meaning in each.columns:
+            print(f"  {_cut(heading, _HEADING):{width}}  {_cut(meaning, _MEANING)}")
         for label, lines in (("problem", each.problems), ("note", each.notes)):
             for line in lines:
                 print(f"  {label}: {line}")

@@ -7,9 +7,12 @@ import typer
 
 import partonfit
 from partonfit.cli.display import show_table
-from partonfit.cli.options import Card, Force, Mirror, Overrides, Overwrite
+from partonfit.cli.options import Card, Csv, Force, Mirror, Overrides, Overwrite
+from partonfit.support.csvfile import rows_of, write_csv
 
-app = typer.Typer(help="Inspect, fetch, convert and reweight PDF sets.", no_args_is_help=True)
+app = typer.Typer(
+    help="Inspect, fetch, convert, combine, profile and reweight PDF sets.", no_args_is_help=True
+)
 
 Set = Annotated[
     str,
@@ -77,12 +80,20 @@ def hessian(
     pdf: Set,
     out: Out,
     n: Size = 50,
+    alphas: Annotated[
+        tuple[str, str] | None,
+        typer.Option(metavar="SET SET", help="Add these fits, at lower and higher αs, as members."),
+    ] = None,
+    alphas_step: Annotated[
+        float | None,
+        typer.Option(help="For a fitted αs: hold it, and add two members this far from it."),
+    ] = None,
     authors: Authors = None,
     set_index: SetIndex = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Convert a set to its leading symmetric eigenvectors."""
-    new = partonfit.to_hessian(pdf, n)
+    new = partonfit.to_hessian(pdf, n, alphas=alphas or (), alphas_step=alphas_step)
     print(partonfit.write_set(new, out, overwrite=overwrite, authors=authors, set_index=set_index))
 
 
@@ -115,6 +126,74 @@ def compress(
     """Choose fewer replicas that keep the means, errors and correlations."""
     new = partonfit.compress(pdf, n, seed=seed)
     print(partonfit.write_set(new, out, overwrite=overwrite, authors=authors, set_index=set_index))
+
+
+@app.command()
+def combine(
+    sets: Annotated[list[str], typer.Argument(metavar="SET...", help="Sets or runs of any kind.")],
+    out: Out,
+    n: Annotated[
+        int | None, typer.Option("-n", help="Replicas of each set; else all, up to 300.")
+    ] = None,
+    seed: Seed = 1,
+    authors: Authors = None,
+    set_index: SetIndex = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Merge equally many replicas of several sets, as PDF4LHC does."""
+    new = partonfit.combine(sets, n, seed=seed)
+    print(partonfit.write_set(new, out, overwrite=overwrite, authors=authors, set_index=set_index))
+
+
+@app.command()
+def luminosity(
+    pdf: Set,
+    sqrts: Annotated[float, typer.Option(help="The collider's energy in GeV.")] = 13600,
+    mass: Annotated[list[float] | None, typer.Option(help="In GeV. May be repeated.")] = None,
+    out: Csv = None,
+) -> None:
+    """Give the parton luminosities of two protons, in GeV⁻², with their one-sigma errors."""
+    table = partonfit.luminosity(pdf, sqrts, mass or None)
+    if out:
+        write_csv(out, list(table), rows_of(table))
+    else:
+        show_table(list(table), rows_of(table))
+
+
+@app.command()
+def profile(
+    pdf: Set,
+    card: Card,
+    out: Out,
+    overrides: Overrides = None,
+    tolerance: Tolerance = None,
+    authors: Authors = None,
+    set_index: SetIndex = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Shift and narrow a set's eigenvectors by a card's new data."""
+    result = partonfit.profile(pdf, card, overrides=overrides or (), tolerance=tolerance)
+    folder = partonfit.write_set(
+        result.ensemble, out, overwrite=overwrite, authors=authors, set_index=set_index
+    )
+    before, after = result.chi2_before / result.ndata, result.chi2_after / result.ndata
+    print(f"t0 χ²/N on {result.ndata} points: {before:.3f} before, {after:.3f} after")
+    print(f"χ² of the old data: up by {result.old_chi2_increase:.3g}")
+    print(f"Tolerance: T = {result.tolerance:.3g}")
+    print(f"Set: {folder}")
+
+
+@app.command()
+def validphys(
+    run: Annotated[Path, typer.Argument(help="A run folder.")],
+    out: Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="The fit's folder.")],
+    theory: Annotated[
+        int | None, typer.Option(metavar="ID", help="NNPDF's number for the run's theory.")
+    ] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write a run as a fit folder that validphys opens."""
+    print(partonfit.to_validphys(run, out, theory=theory, overwrite=overwrite))
 
 
 @app.command()

@@ -59,9 +59,20 @@ def _predict_grid(
         show_table(list(result.columns), zip(*result.columns.values(), strict=True))
 
 
-def chi2(pdf: Pdf, card: Card = "dis", out: Csv = None, overrides: Overrides = None) -> None:
+def chi2(
+    pdf: Pdf,
+    card: Card = "dis",
+    out: Csv = None,
+    overrides: Overrides = None,
+    pdf_errors: Annotated[
+        bool,
+        typer.Option(
+            "--pdf-errors", help="Also with the set's errors, for data that it has not seen."
+        ),
+    ] = False,
+) -> None:
     """Give a set's χ² per point for each dataset, with the experimental and t0 covariances."""
-    result = partonfit.chi2(card, pdf, overrides=overrides or ())
+    result = partonfit.chi2(card, pdf, overrides=overrides or (), pdf_errors=pdf_errors)
     notice(f"Theory: {result.theory}\nEvolution: {result.evolution}\nt0: {result.t0}")
     show_table(result.total._fields, result.rows)
     if out:

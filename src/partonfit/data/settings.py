@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -14,6 +15,7 @@ from pydantic import (
     PositiveFloat,
     StrictInt,
     field_validator,
+    model_serializer,
     model_validator,
 )
 
@@ -172,6 +174,11 @@ class DatasetSpec(Settings):
     def _as_in_catalogue(cls, process: str | None) -> str | None:
         """Spell `dis_nc` as `DIS NC`, so that it joins the packaged datasets of that class."""
         return process and " ".join(process.upper().replace("_", " ").split())
+
+    @model_serializer(mode="wrap")
+    def _without_idle_keys(self, dump: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
+        """A packaged dataset cannot use the keys of a table, so a saved card leaves them out."""
+        return {k: v for k, v in dump(self).items() if self.path or k not in TABLE_KEYS}
 
     @field_validator("errors")
     @classmethod

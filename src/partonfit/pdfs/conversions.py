@@ -84,8 +84,7 @@ def naming_alphas(ensemble: Ensemble) -> Ensemble:
 
 
 def variation_weights(ensemble: Ensemble, centre: np.ndarray) -> np.ndarray:
-    """Return the weights [variation, member] that carry the members which vary a parameter along
-    to the new `centre[member]`."""
+    """Return [variation, member]: the members that vary a parameter, moved to a new centre."""
     unit = np.eye(len(ensemble))
     return centre + unit[len(ensemble) - ensemble.rule.extra :] - ensemble.central(unit)
 
@@ -197,7 +196,7 @@ def derived(ensemble: Ensemble, what: str) -> Ensemble:
 
 
 def _displaced(ensemble: Ensemble, steps: np.ndarray) -> np.ndarray:
-    """Return the weights of the centre, and of members that lie `steps[member, direction]` from it."""
+    """Return the weights of the centre, and of members `steps[member, direction]` from it."""
     unit = np.eye(len(ensemble))
     centre = ensemble.central(unit)
     return np.vstack([centre, centre + steps @ ensemble.rule.deviations(unit)])

@@ -50,9 +50,7 @@ def _joined(sets: Sequence[Ensemble]) -> Ensemble:
         "charm and bottom masses": {each.masses[:2] for each in sets},
     }
     if differing := [what for what, values in facts.items() if len(values) > 1]:
-        warn(
-            f"{_names(sets)} have different {' and '.join(differing)}. The result states the first's."
-        )
+        warn(f"{_names(sets)} have different {' and '.join(differing)}. The first's count.")
     nodes = _shared_nodes(sets)
     grid = replace(nodes, values=np.concatenate([each.grid.on_nodes_of(nodes) for each in sets], 2))
     scales = nodes.q if all(len(each.coupling.q) for each in sets) else np.zeros(0)
@@ -83,7 +81,7 @@ def combine(sets: Sequence[Ensemble], replicas: int | None = None, seed: int = 1
         warn(f"{_names(sets)} have different αs, so the combined error includes that difference.")
 
     varied = [each.alphas_mz[-2:] for each in sets if each.rule.variations == ALPHAS]
-    with_alphas = len(varied) == len(sets) and np.ptp(varied, axis=0).max() < _SAME_ALPHAS
+    with_alphas = len(varied) == len(sets) and bool(np.ptp(varied, axis=0).max() < _SAME_ALPHAS)
     if not with_alphas and any(each.rule.extra for each in sets):
         warn("The sets vary different parameters, so the combination has no such members.")
     used, blocks, shifts = [], [], []

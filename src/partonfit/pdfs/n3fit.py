@@ -9,7 +9,7 @@ import yaml
 
 from partonfit.errors import PartonfitError
 from partonfit.pdfs import statistics
-from partonfit.qcd.flavours import TO_EVOLUTION
+from partonfit.qcd.flavours import TO_EVOLUTION, TO_PARTONS
 from partonfit.qcd.xgrid import EXPORT_GRID
 
 _LABELS = (
@@ -58,15 +58,8 @@ def read_replicas(folder: Path, q0: float) -> np.ndarray:
 
 def _log(file: Path, xf: np.ndarray) -> dict[str, Any]:
     """Return what postfit judges a replica by. What its log lacks is computed, or passes."""
-    computed = {
-        "pos_state": "POS_PASS",
-        "chi2": 0.0,
-        "arc_lengths": statistics.arc_lengths(EXPORT_GRID.interpolant(xf)(statistics.ARC_X)),
-        "integrability": statistics.integrability(
-            EXPORT_GRID.interpolant(xf)(statistics.INTEGRABILITY_X)
-        ),
-    }
-    return computed | (json.loads(file.read_bytes()) if file.exists() else {})
+    logged = json.loads(file.read_bytes()) if file.exists() else {}
+    return replica_log(xf) | {"chi2": 0.0} | logged
 
 
 def _typical(values: np.ndarray) -> np.ndarray:
@@ -78,6 +71,28 @@ def _typical(values: np.ndarray) -> np.ndarray:
         if not outliers.any():
             return kept
         kept &= ~outliers
+
+
+def replica_log(xf: np.ndarray) -> dict[str, Any]:
+    """Return the entries of n3fit's log that follow from xf[14, x] on `EXPORT_GRID`."""
+    at = EXPORT_GRID.interpolant(xf)
+    return {
+        "pos_state": "POS_PASS",
+        "arc_lengths": statistics.arc_lengths(at(statistics.ARC_X)).tolist(),
+        "integrability": statistics.integrability(at(statistics.INTEGRABILITY_X)).tolist(),
+    }
+
+
+def exportgrid_text(xf: np.ndarray, q0: float, replica: int) -> str:
+    """Return the exportgrid of xf[14, x]. n3fit lists the photon last."""
+    content = {
+        "replica": replica,
+        "q20": q0**2,
+        "xgrid": EXPORT_GRID.nodes.tolist(),
+        "labels": [*_LABELS[1:], _LABELS[0]],
+        "pdfgrid": np.roll(TO_PARTONS @ xf, -1, axis=0).T.tolist(),
+    }
+    return yaml.dump(content, Dumper=yaml.CSafeDumper, default_flow_style=None)
 
 
 def _exportgrid(file: Path, q0: float) -> np.ndarray:

@@ -73,7 +73,10 @@ def profile(ensemble: Ensemble, residuals: np.ndarray, tolerance: float) -> Prof
     best = np.linalg.lstsq(jacobian(0 * slopes[:, 0]), -np.append(start, 0 * slopes[:, 0]))[0]
     if square.any():
         best = least_squares(
-            lambda b: np.append(start + b @ linear + b**2 @ square, b), 0 * best, jacobian, "lm"
+            lambda b: np.append(start + b @ linear + b**2 @ square, b),
+            0 * best,
+            jacobian,
+            method="lm",
         ).x
     _, stiffness, axes = np.linalg.svd(jacobian(best), full_matrices=False)
     root = axes.T @ (axes / stiffness[:, None])

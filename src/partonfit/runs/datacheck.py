@@ -4,12 +4,15 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from pydantic import ValidationError
 
-from partonfit.cards import Card, CardSource, load_card
+from partonfit.cards import CARD_FILE, Card, CardSource, load_card, presets
+from partonfit.cards.layers import overrides_layer
 from partonfit.data import Conditions, DatasetSpec, Measurement, blocks, load_measurement
 from partonfit.data.commondata import datasets_in
 from partonfit.data.covariances import source_labels
@@ -17,6 +20,9 @@ from partonfit.data.cuts import after_cuts, check_cuts
 from partonfit.data.foreign import refuse_foreign
 from partonfit.data.measurement import UNCORRELATED, WITHIN_DATASET
 from partonfit.data.settings import CutSettings
+from partonfit.data.tables.files import open_file, reading
+from partonfit.data.tables.hepdata_record import ARCHIVES, Record, is_hepdata
+from partonfit.data.tables.measurement import interpret
 from partonfit.errors import PartonfitError, PartonfitWarning, warn
 from partonfit.pdfs.rough import rough_protons
 from partonfit.runs.theories import open_theory
@@ -24,6 +30,7 @@ from partonfit.theory.custom import with_tables
 from partonfit.theory.fktable import FKTable
 
 _OFF_SCALE = 3
+_HEAD = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -37,6 +44,8 @@ class DataCheck:
     """What would stop a fit."""
     notes: tuple[str, ...]
     """What is allowed, but often a mistake."""
+    columns: tuple[tuple[str, str], ...] = ()
+    """Each column of a table with how it was read, or each table of a record with its content."""
 
 
 def _summary(m: Measurement) -> str:
@@ -64,13 +73,48 @@ def _notes(m: Measurement, others: Sequence[Measurement]) -> Iterator[str]:
         yield f"No other dataset of the card shares: {', '.join(lonely[:10])}."
 
 
-def _own_files(source: CardSource) -> list[DatasetSpec]:
-    """List the datasets of a CSV table or a commondata folder; a card has none."""
+def _is_table(path: Path) -> bool:
+    """Tell a table or a HEPData record from a card, a run and a commondata folder."""
+    if path.is_dir():
+        others = ("metadata.yaml", CARD_FILE, "filter.yml")
+        return str(path) not in presets() and not any((path / name).exists() for name in others)
+    if path.name.lower().endswith((".csv", ".tsv", ".txt", ".dat", *ARCHIVES)):
+        return True
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return is_hepdata(file.read(_HEAD).decode("utf-8-sig", "replace"))
+
+
+def _columns(spec: DatasetSpec) -> tuple[tuple[str, str], ...]:
+    """Say how a table is read or, if none of a record's is chosen, what there is to choose."""
+    if not (spec.is_table and spec.path):
+        return ()
+    with suppress(PartonfitError), warnings.catch_warnings(action="ignore"):
+        return tuple(interpret(spec).columns)
+    with suppress(PartonfitError), reading(spec.path):
+        if spec.table is None and isinstance(record := open_file(spec.path), Record):
+            return tuple(record.contents())
+    return ()
+
+
+def _own_files(source: CardSource, overrides: Sequence[str]) -> list[DatasetSpec]:
+    """List the datasets of a table, whose keys the overrides set, or of a commondata folder."""
     path = Path(source) if isinstance(source, str | Path) else Path("card.yaml")
-    if path.suffix.lower() in (".csv", ".tsv", ".txt", ".dat"):
-        return [DatasetSpec(dataset=re.sub(r"[^\w.+-]", "_", path.stem), path=path)]
+    if _is_table(path):
+        name = re.sub(r"[^\w.+-]", "_", path.stem)[:200] or "table"
+        try:
+            return [DatasetSpec(**{"dataset": name, "path": path} | overrides_layer(overrides))]
+        except ValidationError as error:
+            first = error.errors()[0]
+            key = ".".join(map(str, first["loc"]))
+            raise PartonfitError(f"Cannot set {key or 'those keys'}: {first['msg']}.") from None
     refuse_foreign(path)
-    return datasets_in(path) if (path / "metadata.yaml").is_file() else []
+    if not (path / "metadata.yaml").is_file():
+        return []
+    if overrides:
+        raise PartonfitError(f"{source} is not a card, so it has no keys to set.")
+    return datasets_in(path)
 
 
 def _tried(m: Measurement, card: Card | None, *, projected: bool) -> tuple[Measurement, list[str]]:
@@ -90,11 +134,9 @@ def _tried(m: Measurement, card: Card | None, *, projected: bool) -> tuple[Measu
 
 
 def check_data(source: CardSource, overrides: Sequence[str] = ()) -> list[DataCheck]:
-    """Check a CSV table, a commondata folder, or every dataset of a card with its theory."""
-    specs: Sequence[DatasetSpec] = _own_files(source)
+    """Check a table, a commondata folder, or every dataset of a card with its theory."""
+    specs: Sequence[DatasetSpec] = _own_files(source, overrides)
     card, cuts, conditions = None, CutSettings(), Conditions()
-    if specs and overrides:
-        raise PartonfitError(f"{source} is not a card, so it has no keys to set.")
     if not specs:
         card = load_card(source, overrides)
         specs, cuts = card.data, card.cuts
@@ -117,6 +159,7 @@ def check_data(source: CardSource, overrides: Sequence[str] = ()) -> list[DataCh
             summary=_summary(read[spec]) if spec in read else "",
             problems=problems.get(spec, ()),
             notes=tuple(warned.get(spec, ())),
+            columns=_columns(spec),
         )
         for spec in specs
     ]

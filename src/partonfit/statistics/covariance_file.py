@@ -11,6 +11,7 @@ from typing import TextIO
 import numpy as np
 
 from partonfit.data import Measurement
+from partonfit.data.matrix_root import checked_root
 from partonfit.data.names import lookup
 from partonfit.errors import PartonfitError, suggestion
 
@@ -138,41 +139,6 @@ def _needed(points: Sequence[_Point], measurements: Sequence[Measurement]) -> li
     return needed
 
 
-def _root(matrix: np.ndarray, points: Sequence[_Point]) -> np.ndarray:
-    """Return R[point, mode] with R Rᵀ = matrix, if that is a covariance up to rounding."""
-
-    def refuse_any(wrong: np.ndarray, message: str) -> None:
-        if wrong.any():
-            i, j = divmod(int(wrong.argmax()), len(points))
-            pair = f"{_named(points[i])} and {_named(points[j])}"
-            raise PartonfitError(message.format(pair=pair, one=matrix[i, j], other=matrix[j, i]))
-
-    refuse_any(~np.isfinite(matrix), "the entry of {pair} is {one}.")
-    indefinite = "the matrix is not positive semi-definite"
-    variances = np.diag(matrix)
-    refuse_any(np.diag(variances < 0), indefinite + ": the entry of {pair} is {one:g}.")
-    errors = np.sqrt(variances)
-    largest = np.outer(errors, errors)
-    refuse_any(
-        abs(matrix - matrix.T) > _ROUNDING * largest,
-        "the matrix is not symmetric: for {pair} it has both {one:g} and {other:g}.",
-    )
-    refuse_any(
-        abs(matrix) > (1 + _ROUNDING) * largest,
-        indefinite + ": {pair} are correlated by more than 100%.",
-    )
-    correlation = np.divide(matrix, largest, out=np.zeros_like(matrix), where=largest > 0)
-    values, vectors = np.linalg.eigh((correlation + correlation.T) / 2)
-    if values[0] < -_ROUNDING * np.sqrt(len(values)):
-        raise PartonfitError(
-            f"{indefinite}: its correlations have the eigenvalue {values[0]:.2g}. If the numbers "
-            "were rounded, write at least six digits."
-        )
-    # Rounding moves zero eigenvalues both ways, so the lowest one shows which are only noise.
-    real = values > max(-values[0], 1e-12)
-    return errors[:, None] * vectors[:, real] * np.sqrt(values[real])
-
-
 def file_modes(
     path: Path, measurements: Sequence[Measurement], datasets: Collection[str] = ()
 ) -> np.ndarray:
@@ -185,7 +151,7 @@ def file_modes(
         needed = _needed(points, measurements)
         position = {point: number for number, point in enumerate(points)}
         chosen = [position[point] for point in needed]
-        own = _root(matrix[np.ix_(chosen, chosen)], needed)
+        own = checked_root(matrix[np.ix_(chosen, chosen)], list(map(_named, needed)), _ROUNDING)
     except UnicodeDecodeError as error:
         raise PartonfitError(f"The theory covariance {path} is not CSV text in UTF-8.") from error
     except (PartonfitError, OSError, csv.Error) as error:

@@ -4,10 +4,19 @@ import csv
 import io
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from partonfit.support.output import write_output
 
 _LONGEST_HEADER = 2**16
+
+Columns = dict[str, Any]
+"""A plain table: an array for each heading. `pandas.DataFrame` takes it as it is."""
+
+
+def rows_of(table: Columns) -> list[tuple[Any, ...]]:
+    """Return the rows of a table, as Python's own numbers and texts."""
+    return list(zip(*(column.tolist() for column in table.values()), strict=True))
 
 
 def write_csv(

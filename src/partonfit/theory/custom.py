@@ -1,5 +1,6 @@
 """Datasets that bring their own theory, and projections, whose values come from a PDF."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 import numpy as np
 from pydantic import Discriminator, PositiveFloat, Tag, field_validator, model_validator
 
-from partonfit.data import DatasetSpec, Measurement, Recipe
+from partonfit.data import DatasetSpec, Measurement, Recipe, load_measurement
 from partonfit.errors import PartonfitError
 from partonfit.qcd.dis.observable import Observable
 from partonfit.qcd.drell_yan.observable import DrellYan
@@ -20,7 +21,7 @@ from partonfit.theory.custom_drell_yan import require_bins, with_bins
 from partonfit.theory.fktable import FKTable, Kernel
 from partonfit.theory.sources.base import TheorySource
 from partonfit.theory.sources.folders.build import Definition, buildable
-from partonfit.theory.sources.grids.checks import check_order, check_parameters
+from partonfit.theory.sources.grids.checks import check_edges, check_order, check_parameters
 from partonfit.theory.sources.grids.tables import kernel_of, summary_of
 
 if TYPE_CHECKING:
@@ -37,6 +38,8 @@ AnyObservable = Annotated[
     Annotated[Observable, Tag("F2")] | Annotated[DrellYan, Tag("drell_yan")],
     Discriminator(_process_of),
 ]
+_OFF_UNITY = 0.05
+"""How far from 1 the integral of a normalised distribution may be, with its rounded values."""
 
 
 class Dataset(DatasetSpec):
@@ -64,6 +67,10 @@ class Dataset(DatasetSpec):
     def has_theory(self) -> bool:
         return self.observable is not None or self.grid is not None
 
+    @property
+    def has_kfactors(self) -> bool:
+        return self.kfactors is not None or super().has_kfactors
+
     @model_validator(mode="after")
     def _one_theory(self) -> Self:
         if self.observable and self.grid:
@@ -75,22 +82,27 @@ class Dataset(DatasetSpec):
                 raise ValueError(f"{key} needs an observable or a grid")
             if getattr(self.observable, "asymmetry", False) and getattr(self, key) is not None:
                 raise ValueError(f"an asymmetry is a plain fraction, and takes no {key}")
-        if not self.has_theory and self.path and self.path.is_file():
-            raise ValueError("a CSV table needs an observable or a grid")
+        if not self.has_theory and self.is_table and os.path.exists(self.path or ""):  # noqa: PTH110 (it can raise)
+            raise ValueError("a table needs an observable or a grid")
+        if self.normalised and self.observable:
+            raise ValueError("normalised needs a grid, whose bins give the integral")
         return self
 
     def classified(self, measurement: Measurement) -> Measurement:
-        """Give a CSV table the process of its observable, which decides its cuts."""
+        """Give a table the process of its observable, which decides its cuts."""
         if isinstance(self.observable, DrellYan):
             return with_bins(measurement, self.observable) if self.path else measurement
-        if not (self.observable and self.path and self.path.is_file()):
+        if not (self.observable and self.is_table):
             return measurement
         current = "CC" if self.observable.current == "CC" else "NC"
         heavy = current == "NC" and self.observable.flavour in ("charm", "bottom")
         kind = f"DIS_{current}" + (f"_{self.observable.flavour.upper()}" if heavy else "")
         needed = ["x", "Q2", "y"][: 2 + self.observable.needs_y]
         if missing := [name for name in needed if name not in measurement.kinematics]:
-            raise PartonfitError(f"{self.path} needs the column {missing[0]} for its observable.")
+            raise PartonfitError(
+                f"{self.path} needs the column {missing[0]} for its observable. If it has another "
+                f"heading, give `variables: {{HEADING: {missing[0]}}}`."
+            )
         return replace(measurement, process=f"DIS {current}", process_type=kind)
 
 
@@ -114,6 +126,7 @@ def _from_grid(path: Path, m: Measurement, theory: Definition, *, corrected: boo
         raise PartonfitError(f"it has {m.size} points, but {path} has {bins} bins.")
     if isinstance(theory, TheorySettings):  # A folder's card is not a choice of the user's.
         check_parameters(m, path.name, summary, settings, only_source=False)
+    check_edges(m, path.name, summary)
     if not corrected:
         check_order(m, int(summary["pto"]), settings, "`kfactors`")
     return assemble(m, Recipe(((path.name,),)), lambda name: kernel_of(path, settings)).operands[0]
@@ -134,6 +147,15 @@ def _kfactors(spec: Dataset, m: Measurement) -> np.ndarray:
     return np.array(spec.kfactors)[m.index]
 
 
+def _factors(spec: Dataset, m: Measurement) -> np.ndarray:
+    """Return [point]: the card's K-factors, those of the table, and the conversion."""
+    return _kfactors(spec, m) * (1 if m.kfactors is None else m.kfactors) * (spec.conversion or 1)
+
+
+def _is_corrected(spec: Dataset, m: Measurement) -> bool:
+    return spec.kfactors is not None or m.kfactors is not None
+
+
 def own_drell_yan(spec: Dataset, m: Measurement) -> "DrellYanDataset | None":
     """Return the theory of a dataset whose observable is Drell-Yan."""
     if not isinstance(spec.observable, DrellYan):
@@ -141,8 +163,8 @@ def own_drell_yan(spec: Dataset, m: Measurement) -> "DrellYanDataset | None":
     from partonfit.theory.sources.builtin.drell_yan_dataset import DrellYanDataset
 
     require_bins(m, spec.observable)
-    factors = _kfactors(spec, m) * (spec.conversion or 1)
-    return DrellYanDataset.of(spec.observable, m.index, factors, has_kfactors=bool(spec.kfactors))
+    factors, corrected = _factors(spec, m), _is_corrected(spec, m)
+    return DrellYanDataset.of(spec.observable, m.index, factors, has_kfactors=corrected)
 
 
 def drell_yan_datasets(
@@ -164,17 +186,19 @@ def pto_of(spec: Dataset, measurement: Measurement, theory: TheorySource) -> int
     if dataset := own_drell_yan(spec, measurement):
         return dataset.pto(theory.settings)
     reached = int(summary_of(spec.grid)["pto"]) if spec.grid else theory.settings.pto
-    return min(reached + bool(spec.kfactors), theory.settings.pto)
+    return min(reached + _is_corrected(spec, measurement), theory.settings.pto)
 
 
 def own_table(spec: Dataset, measurement: Measurement, theory: Definition) -> FKTable:
     """Return the table of a dataset that names an observable or a grid."""
+    if spec.normalised:
+        return _normalised_table(spec, measurement, theory)
     try:
         if dataset := own_drell_yan(spec, measurement):
             return dataset.table(buildable(theory))
-        factors = _kfactors(spec, measurement) * (spec.conversion or 1)
+        factors, corrected = _factors(spec, measurement), _is_corrected(spec, measurement)
         if spec.grid:
-            kernel = _from_grid(spec.grid, measurement, theory, corrected=bool(spec.kfactors))
+            kernel = _from_grid(spec.grid, measurement, theory, corrected=corrected)
         else:
             assert isinstance(spec.observable, Observable)
             kernel = _from_observable(spec.observable, measurement, buildable(theory, dis=True))
@@ -182,6 +206,29 @@ def own_table(spec: Dataset, measurement: Measurement, theory: Definition) -> FK
         raise PartonfitError(f"{measurement.name}: {error}") from error
     factors = factors.reshape(-1, *[1] * (kernel.weights.ndim - 1))
     return FKTable((replace(kernel, weights=kernel.weights * factors),))
+
+
+def _normalised_table(spec: Dataset, measurement: Measurement, theory: Definition) -> FKTable:
+    """Divide a grid by its integral over all bins, the cut ones too, with the K-factors in both."""
+    assert spec.grid is not None
+    whole = load_measurement(spec)
+    plain = spec.model_copy(update={"normalised": False, "conversion": None})
+    (kernel,) = own_table(plain, whole, theory).operands
+    widths = summary_of(spec.grid)["normalisations"][whole.index]
+    _check_integral(spec, whole, widths)
+    total = np.tensordot(widths / (spec.conversion or 1), kernel.weights, 1)[None]
+    kept = kernel.weights[np.isin(whole.index, measurement.index)]
+    return FKTable((replace(kernel, weights=kept), replace(kernel, weights=total)), "RATIO")
+
+
+def _check_integral(spec: Dataset, whole: Measurement, widths: np.ndarray) -> None:
+    integral = widths @ whole.central / (spec.conversion or 1)
+    if not spec.projection and abs(integral - 1) > _OFF_UNITY:
+        raise PartonfitError(
+            f"{whole.name} is `normalised`, but over the bins of {spec.grid} its values integrate "
+            f"to {integral:.3g}. Give a `scale` for other units, and a grid that is divided by the "
+            "bin widths just if the data are."
+        )
 
 
 def _projected(

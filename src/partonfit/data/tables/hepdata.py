@@ -67,6 +67,8 @@ def _independent(entry: Document, numbers: Numbers) -> Variable | tuple[str, ...
 
 def _qualifier(label: str, text: str, size: int) -> Variable | None:
     """Return what a qualifier fixes for all points, if it is a number or a range."""
+    if label.upper().startswith(("ABS(", "|", "$|")):  # An absolute value starts at zero.
+        text = re.sub(r"^<\s*", "0-", text)
     if not label or not (found := _VALUE_OR_RANGE.fullmatch(text)):
         return None
     low, high = (np.full(size, float(edge)) for edge in (found[1], found[2] or found[1]))

@@ -123,7 +123,7 @@ class Record:
     def __init__(self, path: Path) -> None:
         self._files = _files(path)
         self._tables: dict[str, Callable[[], Document]] = {}
-        self.descriptions: dict[str, str] = {}
+        self._descriptions: dict[str, str] = {}
         """What the record's index says of each table."""
         with _explained("it"):
             if _SUBMISSION in self._files or len(self._files) == 1:
@@ -153,7 +153,7 @@ class Record:
                 self._add(entry["name"], partial(self._only_table, entry["data_file"]))
             elif "dependent_variables" in entry:
                 self._add(entry.get("name") or self._name_of(file), entry.copy)
-            self.descriptions[entry.get("name", "")] = " ".join(
+            self._descriptions[entry.get("name", "")] = " ".join(
                 entry.get("description", "").split()
             )
 
@@ -168,6 +168,10 @@ class Record:
     @property
     def names(self) -> list[str]:
         return list(self._tables)
+
+    def contents(self) -> list[tuple[str, str]]:
+        """Return each table's name, with its description or else the headings of its values."""
+        return [(n, self._descriptions.get(n) or "; ".join(self.columns(n))) for n in self.names]
 
     def _find(self, choice: Choice) -> str:
         keys = {_key(name): name for name in self.names}

@@ -28,6 +28,7 @@ def summarise(path: Path) -> Arrays:
     labels = [grid.metadata.get(f"x{i + 1}_label", "") for i in range(grid.limits.shape[1])]
     return {
         "limits": grid.limits,
+        "normalisations": grid.normalisations,
         "labels": np.array(labels),
         "pto": np.array(grid.pto),
         "filled": grid.filled,
@@ -107,6 +108,29 @@ def check_order(measurement: Measurement, pto: int, settings: TheorySettings, ke
             f"{ORDERS[expected]} for such data, so its predictions lack that order. Give it {key}, "
             "or use grids of that order."
         )
+
+
+def check_edges(measurement: Measurement, name: str, summary: Arrays) -> None:
+    """Warn if a table's bins are a grid's in another order, or match none of its variables."""
+    if measurement.edges is None:
+        return
+    limits = summary["limits"][measurement.index]
+    centres = limits.mean(axis=2).T
+    if limits.shape[1] == 1 and (np.diff(summary["limits"].ravel())[::2] == 1).all():
+        return  # The grid only numbers its bins.
+    for variable, edges in zip(
+        measurement.kinematics, measurement.edges.swapaxes(0, 1), strict=True
+    ):
+        if (edges[:, 0] == edges[:, 1]).all() or (edges == edges[0]).all():
+            continue
+        # Either side may use a variable's square or other units, so only the order is compared.
+        ranks = np.unique(edges[:, 0], return_inverse=True)[1]
+        sides = (*centres, *limits[..., 0].T)
+        if not any((np.unique(s, return_inverse=True)[1] == ranks).all() for s in sides):
+            warn(
+                f"No variable of the grid {name} runs as {variable} does in {measurement.name}. "
+                "Check that its bins are the data's, and that `table` lists them in its order."
+            )
 
 
 def _check_bin_order(measurement: Measurement, name: str, summary: Arrays, start: int) -> None:

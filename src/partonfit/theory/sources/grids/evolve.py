@@ -50,12 +50,21 @@ def _evolution(settings: TheorySettings, nodes: XGrid) -> Evolution:
 
 
 def _order_factors(
-    grid: PartonicGrid, orders: list[int], settings: TheorySettings, nf: int | None, q: float
+    grid: PartonicGrid,
+    orders: list[int],
+    settings: TheorySettings,
+    nf: int | None,
+    q: float,
+    q_renormalisation: float,
 ) -> np.ndarray | None:
     """Return [order]: couplings times logarithms; None if the scale is too low to have any."""
     xir = settings.xir
-    flavours = [nf or int(active_flavours(settings, scale)) for scale in (xir * q, q)]
-    coupling, evolving = alphas_or_nan(settings, [xir * q, settings.xif * q], flavours)
+    flavours = [
+        nf or int(active_flavours(settings, scale)) for scale in (xir * q_renormalisation, q)
+    ]
+    coupling, evolving = alphas_or_nan(
+        settings, [xir * q_renormalisation, settings.xif * q], flavours
+    )
     if np.isnan(coupling + evolving):
         return None
     factors = np.array([coupling**order.alphas * order.logs(xir, 1) for order in grid.orders])
@@ -73,7 +82,7 @@ def _terms(
     grid: PartonicGrid,
     orders: list[int],
     nodes: XGrid,
-    factors: Callable[[float], np.ndarray | None],
+    factors: Callable[[float, float], np.ndarray | None],
     lost: set[int],
 ) -> Iterator[_Term]:
     """Sum each bin's orders on common nodes. Bins that reach too low a scale go into `lost`."""
@@ -84,8 +93,9 @@ def _terms(
         for block in blocks:
             channels, position = np.unique(block.channels, return_inverse=True)
             *first, last = (interpolation(tuple(x)) for x in block.x)
-            for q, weights in zip(block.q.tolist(), block.weights.swapaxes(0, 1), strict=True):
-                if (factor := factors(q)) is None:
+            scales = zip(block.q.tolist(), block.q_renormalisation.tolist(), strict=True)
+            for (q, q_r), weights in zip(scales, block.weights.swapaxes(0, 1), strict=True):
+                if (factor := factors(q, q_r)) is None:
                     lost.add(number)
                     continue
                 summing = (position == np.arange(len(channels))[:, None]) * factor[block.orders]

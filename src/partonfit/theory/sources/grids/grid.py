@@ -1,14 +1,16 @@
 """PineAPPL grids as arrays: weights of xf at the hard scales, by bin, order and channel."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from partonfit.data.foreign import unconverted_grid
 from partonfit.data.names import parse_yaml
 from partonfit.errors import PartonfitError
 from partonfit.qcd.flavours import PIDS
@@ -16,6 +18,8 @@ from partonfit.theory.pineappl_files import open_pineappl
 
 SUFFIX = ".pineappl.lz4"
 _PROTON = 2212
+
+Nodes = tuple[float, ...]
 
 
 class Order(NamedTuple):
@@ -38,7 +42,9 @@ class GridBlock(NamedTuple):
     """The terms of one bin that share their nodes."""
 
     q: np.ndarray
-    """[scale], in GeV."""
+    """[scale]: the factorisation scale in GeV."""
+    q_renormalisation: np.ndarray
+    """[scale]: it differs from `q` only in a flexible-scale grid."""
     x: tuple[np.ndarray, ...]
     """The nodes of each hadron."""
     orders: np.ndarray
@@ -143,17 +149,54 @@ class PartonicGrid:
                     if not subgrid.is_empty():
                         nodes = tuple(map(tuple, subgrid.node_values))
                         terms[nodes].append((order, channel, subgrid.to_array(subgrid.shape)))
-            yield [_block(nodes, found, width) for nodes, found in terms.items()]
+            yield [self._block(nodes, found, width) for nodes, found in terms.items()]
+
+    def _block(self, nodes: tuple[Nodes, ...], terms: list[tuple], width: float) -> GridBlock:
+        """Put every combination of a flexible-scale grid's scales on the one axis of scales."""
+        orders, channels, weights = map(np.array, zip(*terms, strict=True))
+        scales, fractions = list(product(*nodes[: -self.hadrons])), nodes[-self.hadrons :]
+        weights = weights.reshape(len(weights), len(scales), *map(len, fractions))
+        used = [np.unique(i) for i in np.nonzero(weights.any(axis=0))]
+        x = [np.array(values)[i] for values, i in zip(fractions, used[1:], strict=True)]
+        weights = weights[np.ix_(np.arange(len(weights)), *used)] / width
+        for values in np.ix_(*x):
+            weights /= values
+        squares = [self._squared_scales(scales[i]) for i in used[0]]
+        q, q_renormalisation = np.sqrt(np.reshape(squares, (-1, 2))).T
+        return GridBlock(q, q_renormalisation, tuple(x), orders, channels, weights)
+
+    @cached_property
+    def _squared_scales(self) -> Callable[[Nodes], Nodes]:
+        """A node's scales -> μF² and μR²."""
+        if len(self.raw.kinematics) == self.hadrons + 1:
+            return lambda node: node * 2
+        return cache(partial(_flexible_scales, self.raw))
 
 
-def _block(nodes: tuple[tuple[float, ...], ...], terms: list[tuple], width: float) -> GridBlock:
-    orders, channels, weights = map(np.array, zip(*terms, strict=True))
-    used = [np.unique(i) for i in np.nonzero(weights.any(axis=0))]
-    q2, *x = (np.array(values)[i] for values, i in zip(nodes, used, strict=True))
-    weights = weights[np.ix_(np.arange(len(weights)), *used)] / width
-    for values in np.ix_(*x):
-        weights /= values
-    return GridBlock(np.sqrt(q2), tuple(x), orders, channels, weights)
+def _flexible_scales(raw: Any, node: Nodes) -> Nodes:
+    """Return μF² and μR² at one node. PineAPPL does not show its formulas, but applies them to a
+    grid that has this node alone."""
+    from pineappl.boc import BinsWithFillLimits
+    from pineappl.boc import Channel as RawChannel
+    from pineappl.boc import Order as RawOrder
+    from pineappl.grid import Grid as RawGrid
+    from pineappl.subgrid import ImportSubgridV1
+
+    hadrons = len(raw.convolutions)
+    single = RawGrid(
+        raw.pid_basis,
+        [RawChannel([([21] * hadrons, 1.0)])],
+        [RawOrder(1, 0, 0, 0, 0)],
+        BinsWithFillLimits.from_fill_limits([0.0, 1.0]),
+        raw.convolutions,
+        raw.interpolations,
+        raw.kinematics,
+        raw.scales,
+    )
+    values = [[value] for value in (*node, *[0.5] * hadrons)]
+    single.set_subgrid(0, 0, 0, ImportSubgridV1(np.ones([1] * len(values)), values).into())
+    found = single.evolve_info([True])
+    return float(found.fac1[0]), float(found.ren1[0])
 
 
 def grid_name(path: Path) -> str:
@@ -179,6 +222,8 @@ def read_grid(path: Path) -> PartonicGrid:
 
     if not path.is_file():
         raise PartonfitError(f"There is no grid {path}.")
+    if what := unconverted_grid(path):
+        raise PartonfitError(f"{path} is {what}")
     raw = open_pineappl(path, RawGrid.read, "PineAPPL grid", "Replace it.")
     kinds = [hadron.convolution_types for hadron in raw.convolutions]
     if len(kinds) > 2 or any(kind.polarized or kind.time_like for kind in kinds):
@@ -188,7 +233,8 @@ def read_grid(path: Path) -> PartonicGrid:
             f"{path} needs the PDFs of the hadron {others.pop()}. Use a grid that writes its "
             "target in terms of the proton's PDFs."
         )
-    if [type(axis) for axis in raw.kinematics] != [Kinematics.Scale] + [Kinematics.X] * len(kinds):
-        raise PartonfitError(f"{path} is a flexible-scale grid. Convert it to one with one scale.")
+    axes = [type(axis) for axis in raw.kinematics]
+    if axes != [Kinematics.Scale] * (len(axes) - len(kinds)) + [Kinematics.X] * len(kinds):
+        raise PartonfitError(f"{path} must list its scales before its momentum fractions.")
     raw.rotate_pid_basis(PidBasis.Pdg)
     return PartonicGrid(path, raw)

@@ -42,7 +42,7 @@ def convolve(
 
     # Each distinct (x, Q) is asked for once. As a complex number, it is easy to look up.
     points = np.unique(np.concatenate([_points(b, x).ravel() for _, b in blocks for x in b.x]))
-    q = np.unique(points.imag)
+    q = np.unique(np.concatenate([block.q_renormalisation for _, block in blocks]))
     couplings = {xir: alphas(xir * q) for xir in {xir for xir, _ in scales}}
     powers = np.array([order.alphas for order in grid.orders])
     logs = np.array([[order.logs(*ratios) for order in grid.orders] for ratios in scales])
@@ -53,7 +53,9 @@ def convolve(
             pdfs = [values[np.searchsorted(points, _points(block, x))] for x in block.x]
             terms = _contract(block, grid.channels, pdfs)
             for row in (row for row, ratios in enumerate(scales) if ratios[1] == xif):
-                coupling = couplings[scales[row][0]][:, np.searchsorted(q, block.q)].T
+                coupling = couplings[scales[row][0]][
+                    :, np.searchsorted(q, block.q_renormalisation)
+                ].T
                 weighted = terms * coupling ** powers[block.orders, None, None]
                 result[row, :, number] += logs[row, block.orders] @ weighted.sum(axis=1)
     return result
