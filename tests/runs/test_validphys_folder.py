@@ -24,7 +24,7 @@ replicas = [replica.chi2 for replica in API.replica_data(fit="ours")]
 summary = API.fit_summary(**context)
 with open(sys.argv[1], "w") as file:
     json.dump([plain.ndata, float(plain.central_result), float(with_t0.central_result),
-               with_t0.replica_result.error_members()[0].tolist(), replicas], file)
+               with_t0.replica_result.error_members().ravel().tolist(), replicas], file)
 """
 pytestmark = pytest.mark.filterwarnings("ignore:The predictions for")
 
