@@ -259,6 +259,14 @@ def test_what_is_open_or_wrong_is_asked(record, keys, message):
         read(record, **{"table": 1} | keys)
 
 
+def test_a_damaged_bin_does_not_drop_its_variable_and_its_cuts(tmp_path):
+    (path := tmp_path / "a.csv").write_text("#: name: T\n#: X,0.5\nQ**2;F2\n10;1\n20;2\n")
+    assert read(path, errors={}).process_type == "DIS_NC"
+    path.write_text(path.read_text().replace("20", "n/a"))
+    with pytest.raises(PartonfitError, match=r"row 2 of 'Q\*\*2', 'n/a', is no number"):
+        read(path, errors={})
+
+
 def test_the_matrix_of_other_bins_is_refused(published):
     with pytest.raises(PartonfitError, match="are not those of the 5 points"):
         published(TOPS, table=12, covariance={"table": 19, "of": "*"})

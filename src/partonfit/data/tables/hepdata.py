@@ -10,7 +10,7 @@ import numpy as np
 from partonfit.data.measurement import MAX_POINTS
 from partonfit.data.roles import Role
 from partonfit.data.tables.numbers import NUMBER, Numbers
-from partonfit.data.tables.table import Table, Uncertainty, Variable, variable
+from partonfit.data.tables.table import USUAL_NAMES, Table, Uncertainty, Variable, variable
 from partonfit.errors import PartonfitError
 
 Document = dict[str, Any]
@@ -38,6 +38,9 @@ def _bin(text: str, numbers: Numbers, place: str) -> tuple[float, float] | None:
     """Return the edges of a value or of a range such as `2.0-2.5`, or None for other text."""
     if infinite := _INFINITE.fullmatch(text):
         return (float(f"{infinite[1]}inf"),) * 2
+    if text[:1] in ("<", ">") and NUMBER.fullmatch(limit := text.lstrip("<>= ")):
+        edge = numbers.read(limit, place)
+        return (-np.inf, edge) if text[0] == "<" else (edge, np.inf)
     if NUMBER.fullmatch(text):
         return (numbers.read(text, place),) * 2
     if (found := _VALUE_OR_RANGE.fullmatch(text)) and not found[3]:
@@ -57,7 +60,9 @@ def _independent(entry: Document, numbers: Numbers) -> Variable | tuple[str, ...
     low, high, middle = np.full((3, len(rows)), np.nan)
     for i, row in enumerate(rows):
         bins = [each for each in row if each]
-        if len(bins) < len(row):
+        if len(bins) < len(row) or (len(bins) == 1 and np.isinf(bins[0]).all()):
+            if variable(label, low).name in USUAL_NAMES.values() and any(map(all, rows)):
+                raise PartonfitError(f"row {i + 1} of {label!r}, {names[i]!r:.40}, is no number.")
             return names
         low[i], high[i] = bins[0] if len(bins) == 1 else (bins[0][0], bins[1][0])
         middle[i] = bins[2][0] if len(bins) == 3 else np.nan

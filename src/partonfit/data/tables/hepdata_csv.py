@@ -121,7 +121,15 @@ def csv_document(text: str) -> Document:
         if values < 0 or (values and columns[values][0].upper().endswith((" LOW", " HIGH"))):
             raise PartonfitError("no column of values stands between the bins and the errors.")
         independent.append(_independent(columns[:values]))
-        qualifiers = [list(filter(None, split_cells(q, separator))) for q in block.qualifiers]
+        qualifiers = [
+            list(
+                filter(
+                    None,
+                    split_cells(line, separator if separator in line.rstrip(separator) else ","),
+                )
+            )
+            for line in block.qualifiers
+        ]
         dependent.append(_dependent(columns[values:], qualifiers))
     if any(each != independent[0] for each in independent):
         raise PartonfitError("its blocks have different bins. Keep each table in its own file.")

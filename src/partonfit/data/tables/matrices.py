@@ -1,6 +1,5 @@
 """Covariance and correlation matrices, put in the order of a table's points."""
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import islice, product
 
@@ -25,11 +24,10 @@ def read_square(text: str) -> np.ndarray:
     longest = max((line for _, line in lines[len(lines) // 2 :]), key=len).strip()
     separator = next((mark for mark in ";\t," if mark in longest), " ")
     numbers, rows = Numbers(commas=separator != ","), list[list[float]]()
-    for number, line in lines:
-        cells = split_cells(line, separator)
-        if cells[0] and not NUMBER.fullmatch(cells[0]) and not re.match(r"(?i)nan|inf|#", cells[0]):
-            cells = cells[1:]
-        if rows or all(NUMBER.fullmatch(cell) for cell in cells if cell):
+    table = [(number, split_cells(line, separator)) for number, line in lines]
+    named = not any(NUMBER.fullmatch(cells[0]) for _, cells in table)
+    for number, cells in ((number, cells[named:]) for number, cells in table):
+        if rows or any(map(NUMBER.fullmatch, cells[1:] or cells)):  # Else it is a heading.
             row = [numbers.read(cell, f"line {number}") if cell else np.nan for cell in cells]
             rows += [row] if np.isfinite(row).any() else []
     matrix = np.full((len(rows), max(map(len, rows), default=0)), np.nan)

@@ -11,8 +11,8 @@ from partonfit.data.roles import Role
 KFACTOR = "kfactor"
 """The name that makes a variable a factor on the theory."""
 
-_USUAL = {name.lower(): name for name in ("x", "Q2", "y", "sqrts", "eta", "pT", "m", KFACTOR)}
-_USUAL |= {"xbj": "x", "xb": "x"}
+USUAL_NAMES = {name.lower(): name for name in ("x", "Q2", "y", "sqrts", "eta", "pT", "m", KFACTOR)}
+USUAL_NAMES |= {"xbj": "x", "xb": "x"}
 _UNITS = re.compile(r"\s*\[([^\[\]]*)\]$")
 _IN_GEV = {"tev": 1e3, "mev": 1e-3}
 _LOWER_TO_UPPER = {"low": "high", "min": "max", "lo": "hi", "lower": "upper"}
@@ -87,13 +87,13 @@ def variable(
     """Name a variable after its heading. Those of a usual name, such as Q2, are put in GeV."""
     bare = _UNITS.sub("", label)
     key = re.sub(r"\\(math|text)?rm|\*\*|[\s$\\{}_^()-]", "", bare.lower().replace("²", "2"))
-    name = _USUAL.get(key) or re.sub(r"[\W_]+", "_", bare).strip("_") or "variable"
+    name = USUAL_NAMES.get(key) or re.sub(r"[\W_]+", "_", bare).strip("_") or "variable"
     if low is None or high is None:
         low = high = np.asarray(middle)
     if middle is None:  # An open bin stands at its finite edge.
         middle = np.where(np.isinf(low), high, np.where(np.isinf(high), low, (low + high) / 2))
     units = _UNITS.search(label)
-    factor = _IN_GEV.get(units[1][:3].lower(), 1) if units and key in _USUAL else 1
+    factor = _IN_GEV.get(units[1][:3].lower(), 1) if units and key in USUAL_NAMES else 1
     return Variable(label, name, *(factor ** (1 + (key == "q2")) * a for a in (middle, low, high)))
 
 
