@@ -97,11 +97,9 @@ def rules_for(measurement: Measurement, cuts: CutSettings, theory: Conditions) -
 
 
 def _edges(measurement: Measurement) -> dict[str, np.ndarray]:
-    if measurement.edges is None:
-        return {}
     return {
-        f"{name}_{end}": measurement.edges[:, i, side]
-        for i, name in enumerate(measurement.kinematics)
+        f"{name}_{end}": edges[:, side]
+        for name, edges in measurement.bins.items()
         for end, side in (("low", 0), ("high", 1), ("min", 0), ("max", 1))
     }
 

@@ -89,7 +89,7 @@ class Measurement:
     weight: float = 1.0
     frac: float | None = None
     edges: np.ndarray | None = None
-    """[point, variable, 2]: the bins of `kinematics`, if a user's table gives any."""
+    """[point], with a field (low, high) for each variable that a user's table gives in bins."""
     kfactors: np.ndarray | None = None
     """[point]: the factors on the theory that a user's table gives."""
 
@@ -110,6 +110,12 @@ class Measurement:
     def total_error(self) -> np.ndarray:
         """[point]: every uncertainty in quadrature, without the weight."""
         return np.sqrt(self.stat**2 + (self.systematics**2).sum(axis=1))
+
+    @property
+    def bins(self) -> dict[str, np.ndarray]:
+        """[point, (low, high)] for each variable that has `edges`."""
+        edges = self.edges
+        return {} if edges is None else {name: edges[name] for name in edges.dtype.names or ()}
 
     def select(self, keep: np.ndarray) -> "Measurement":
         """Return the points that a mask over the present ones keeps."""

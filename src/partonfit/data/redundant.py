@@ -30,10 +30,8 @@ def _independent(matrix: np.ndarray) -> np.ndarray:
 
 
 def _has_fixed_integral(m: Measurement, matrix: np.ndarray) -> bool:
-    candidates = [np.ones(m.ndata)]
-    if m.edges is not None and np.isfinite(m.edges).all():
-        widths = np.diff(m.edges)[..., 0]
-        candidates.append(np.where(widths > 0, widths, 1).prod(axis=1))
+    volumes = np.prod([np.ones(m.ndata), *(np.diff(e)[:, 0] for e in m.bins.values())], axis=0)
+    candidates = [w for w in (np.ones(m.ndata), volumes) if np.isfinite(w).all()]
     return any(w @ matrix @ w < _FIXED_INTEGRAL * w**2 @ np.diag(matrix) for w in candidates)
 
 

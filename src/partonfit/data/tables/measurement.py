@@ -54,7 +54,10 @@ class Interpretation:
                 )
         stat = [s.shifts for s in self.errors.sources if s.kind == "stat"]
         modes = [m for s in self.errors.sources if s.kind != "stat" for m in _modes(s)]
-        edges = np.array([(v.low, v.high) for v in variables]).reshape(-1, 2, size)
+        binned = [v for v in variables if v.is_binned]
+        edges = np.empty(size, [(v.name, float, 2) for v in binned])
+        for v in binned:
+            edges[v.name] = np.column_stack([v.low, v.high])
         whole = Measurement(
             name=name,
             central=scale * (table.values + self.errors.displacement),
@@ -68,7 +71,7 @@ class Interpretation:
             size=size,
             experiment=name.partition("_")[0],
             process_type="DIS_NC" if {"x", "Q2"} <= kinematics.keys() else "OTHER",
-            edges=np.moveaxis(edges, 2, 0) if any(v.is_binned for v in variables) else None,
+            edges=edges if binned else None,
             kfactors=np.prod(factors, axis=0) if factors else None,
         )
         return whole if table.flagged is None else whole.select(~table.flagged)

@@ -112,16 +112,12 @@ def check_order(measurement: Measurement, pto: int, settings: TheorySettings, ke
 
 def check_edges(measurement: Measurement, name: str, summary: Arrays) -> None:
     """Warn if a table's bins are a grid's in another order, or match none of its variables."""
-    if measurement.edges is None:
-        return
     limits = summary["limits"][measurement.index]
     centres = limits.mean(axis=2).T
     if limits.shape[1] == 1 and (np.diff(summary["limits"].ravel())[::2] == 1).all():
         return  # The grid only numbers its bins.
-    for variable, edges in zip(
-        measurement.kinematics, measurement.edges.swapaxes(0, 1), strict=True
-    ):
-        if (edges[:, 0] == edges[:, 1]).all() or (edges == edges[0]).all():
+    for variable, edges in measurement.bins.items():
+        if (edges == edges[0]).all():
             continue
         # Either side may use a variable's square or other units, so only the order is compared.
         ranks = np.unique(edges[:, 0], return_inverse=True)[1]
