@@ -3,7 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
-from partonfit.methods.settings import NNPDF_FRACTION, MethodSettings, ReplicaSettings
+from partonfit.methods.settings import (
+    NNPDF_FRACTION,
+    MethodSettings,
+    MonteCarloSettings,
+    RandomisedMapSettings,
+    ReplicaSettings,
+)
 from partonfit.models.bases import BASES
 from partonfit.models.settings import (
     CustomNetworkSettings,
@@ -46,7 +52,7 @@ def too_many_weights(members: int, weights: int) -> str | None:
 
 def objection(model: ModelSettings, method: MethodSettings) -> str | None:
     """Say why the pair makes no sense, or which of its keys would have no effect."""
-    if isinstance(method, ReplicaSettings):
+    if isinstance(method, MonteCarloSettings):
         if isinstance(model, NeuralSettings) and (
             excess := too_many_weights(method.n, _weights(model))
         ):
@@ -56,18 +62,34 @@ def objection(model: ModelSettings, method: MethodSettings) -> str | None:
                 "the model nnpdf10 ties T8 to the singlet, so its replicas are not integrable. Set "
                 "method.vetoes.integrability to null"
             )
+        if isinstance(method, RandomisedMapSettings):
+            return _idle_under_a_prior(model, method)
         return _idle_keys(model, method)
     if not isinstance(model, FormSettings):
         count = "" if isinstance(model, CustomNetworkSettings) else f"{_weights(model)} "
         return (
             f"the method {method.kind} needs a few parameters that the data fix, but most "
             f"combinations of the {count}network weights change no prediction. Use "
-            "the method replicas, or a fixed form such as the model chebyshev"
+            "the method replicas or randomised_map, or a fixed form such as the model chebyshev"
         )
     if method.kind == "analytic" and model.kind != "linear":
         return (
             f"the method analytic needs PDFs that are linear in their parameters, unlike "
             f"{model.kind}. Use the model linear, or the method nested"
+        )
+    return None
+
+
+def _idle_under_a_prior(model: ModelSettings, method: RandomisedMapSettings) -> str | None:
+    if isinstance(model, NeuralSettings) and (model.dropout or model.l1 or model.l2):
+        return (
+            "the method randomised_map regularises a network by its prior alone. Set "
+            "model.dropout, model.l1 and model.l2 to 0"
+        )
+    usual = RandomisedMapSettings().vetoes.integrability
+    if isinstance(model, FormSettings) and method.vetoes.integrability != usual:
+        return (
+            f"no fixed form is vetoed for integrability. Leave method.vetoes.integrability={usual}"
         )
     return None
 

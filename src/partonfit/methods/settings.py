@@ -112,6 +112,30 @@ class ReplicaSettings(Settings):
         return self.model_copy(update={"split": split, "fraction": fraction})
 
 
+class RandomisedMapSettings(Settings):
+    """Replicas that converge, on all points, under a Gaussian prior on the model's parameters."""
+
+    kind: Literal["randomised_map"] = "randomised_map"
+    """Randomised maximum a posteriori."""
+    n: int = Field(100, ge=1, le=9999)
+    """Number of members."""
+    width: Annotated[float, Field(ge=1e-4, le=1e4)] | Literal["evidence"] = "evidence"
+    """The prior's width, or `evidence` for the one that the data favour. At 1, a network's weights
+    scatter like their starting values, and a fixed form's parameters like their ranges."""
+    tolerance: float = Field(1.0, ge=1e-3, le=100)
+    """A replica has converged when eight steps change its loss by less than this."""
+    steps: int = Field(400, ge=30, le=100_000)
+    """A replica that has not converged after so many steps is replaced."""
+    vetoes: Vetoes = Vetoes()
+    """Selection of the members."""
+    double_precision: bool = False
+    """Minimise a network in float64, as a fixed form always is."""
+
+
+MonteCarloSettings = ReplicaSettings | RandomisedMapSettings
+"""The methods that fit replicas to pseudodata."""
+
+
 class HessianSettings(Settings):
     """The minimum of χ², and a pair of members along each eigenvector of its Hessian."""
 
@@ -154,6 +178,6 @@ class AnalyticSettings(Settings):
 
 
 MethodSettings = Annotated[
-    ReplicaSettings | HessianSettings | NestedSettings | AnalyticSettings,
+    ReplicaSettings | RandomisedMapSettings | HessianSettings | NestedSettings | AnalyticSettings,
     Field(discriminator="kind"),
 ]

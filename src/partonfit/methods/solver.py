@@ -3,17 +3,19 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import jax
 import numpy as np
 
 from partonfit.data import SamplingSettings
 from partonfit.methods.base import Fit
-from partonfit.methods.settings import ReplicaSettings
+from partonfit.methods.settings import MonteCarloSettings
 from partonfit.models.base import Model, Parameters
 from partonfit.statistics.likelihood import Likelihood
 from partonfit.support.cache import Arrays
+
+S = TypeVar("S", bound=MonteCarloSettings)
 
 
 class Task(NamedTuple):
@@ -67,12 +69,12 @@ def replica_name(number: int) -> str:
 
 
 @dataclass(eq=False)
-class ReplicaSolver(ABC):
+class ReplicaSolver(ABC, Generic[S]):
     """Solves batches of replicas. Their fits differ from `likelihood` in their data alone."""
 
     model: Model
     likelihood: Likelihood
-    settings: ReplicaSettings
+    settings: S
     sampling: SamplingSettings
     calibration: Arrays = field(default_factory=dict)
     """What `calibrate` found, in this process or another."""
@@ -86,7 +88,7 @@ class ReplicaSolver(ABC):
         """Find, from pilot fits, whatever all replicas take as given."""
         return {}
 
-    def begin(self, fit: Fit) -> None:  # noqa: B027 (most solvers need nothing)
+    def begin(self, fit: Fit) -> None:
         """Store, as `minima`, any point from which all the replicas of this one fit start."""
 
     @abstractmethod

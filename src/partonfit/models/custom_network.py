@@ -1,10 +1,12 @@
 """A user's own class as a network."""
 
 import sys
+from collections.abc import Callable
 from typing import Any, SupportsIndex
 
 import equinox as eqx
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -101,6 +103,13 @@ class CustomNetwork(UserClass):
 
     def on_nodes(self, x: np.ndarray, fixed: Tree) -> Evaluator:
         return lambda trained, key: self._channels(self._normalised(trained, x)[0], x)
+
+    def with_factors(self, x: np.ndarray, fixed: Tree) -> Callable[..., tuple[Array, Array]]:
+        def evaluate(trained: Tree, key: Array | None) -> tuple[Array, Array]:
+            xf, factors = self._normalised(trained, x)
+            return self._channels(xf, x), jnp.array(list(factors.values()), xf.dtype)
+
+        return evaluate
 
 
 def _rebuilt(

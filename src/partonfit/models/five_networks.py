@@ -1,5 +1,6 @@
 """The model of NNPDF1.0 (arXiv:0808.1231): f = A (1-x)^m x^(-n) NN(x, ln x), five times."""
 
+from collections.abc import Callable
 from itertools import pairwise
 
 import jax.numpy as jnp
@@ -38,6 +39,10 @@ class FiveNetworks(Model):
         return Parameters({"weights": weights, "biases": biases})
 
     def on_nodes(self, x: np.ndarray, fixed: Tree) -> Evaluator:
+        evaluate = self.with_factors(x, fixed)
+        return lambda trained, key: evaluate(trained, key)[0]
+
+    def with_factors(self, x: np.ndarray, fixed: Tree) -> Callable[..., tuple[Array, Array]]:
         size, padding = len(x), -(len(x) + len(NODES)) % _VECTOR
         x = np.concatenate([x, np.ones(padding), NODES])
         inputs = 0.1 + 0.8 * x, 0.9 - 0.8 * np.log(x) / np.log(_SMALLEST_X)
@@ -45,7 +50,7 @@ class FiveNetworks(Model):
         moments = WEIGHTS / np.where(np.array([1, 0, 0, 0, 1])[:, None], 1.0, NODES)
         moments = np.pad(moments, ((0, 0), (size + padding, 0)))
 
-        def evaluate(trained: Tree, key: Array | None) -> Array:
+        def evaluate(trained: Tree, key: Array | None) -> tuple[Array, Array]:
             dtype = trained["biases"][0].dtype
             # Sums over neurons, unlike matrix products, let the compiler fuse the layers.
             h: list = [row.astype(dtype) for row in inputs]
@@ -59,6 +64,6 @@ class FiveNetworks(Model):
             sng, v, t3, delta, g = (xf * moments.astype(dtype)).sum(axis=1)
             one = jnp.ones_like(v)
             norms = jnp.stack([one, 3 / v, one, (1 - t3) / (2 * delta), (1 - sng) / g])
-            return xf[:, :size] * norms[:, None]
+            return xf[:, :size] * norms[:, None], norms[np.array([1, 3, 4])]
 
         return evaluate

@@ -13,7 +13,7 @@ import numpy as np
 from jax import Array
 
 from partonfit.errors import PartonfitError, suggestion, warn
-from partonfit.models.base import Evaluator, Model, Parameters, Tree
+from partonfit.models.base import Evaluator, GaussianPrior, Model, Parameters, Tree
 from partonfit.models.settings import FormSettings
 from partonfit.support.cache import digest
 
@@ -83,6 +83,13 @@ class FixedForm(Model):
 
     def draw(self, rng: np.random.Generator) -> Parameters:
         return Parameters(scattered(self.start, self.ranges, rng))
+
+    def prior(self) -> GaussianPrior:
+        """Centre it on the starting values, with the variance of the uniform priors."""
+        return GaussianPrior(self.start, np.ptp(self.ranges, axis=1) / np.sqrt(12))
+
+    def bounds(self, trained: Tree) -> tuple[Tree, Tree]:
+        return self.ranges[:, 0], self.ranges[:, 1]
 
     def on_nodes(self, x: np.ndarray, fixed: Tree) -> Evaluator:
         formula = self.formula(x)

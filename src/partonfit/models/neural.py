@@ -10,7 +10,15 @@ from jax import Array
 from scipy import special
 
 from partonfit.models import sumrules
-from partonfit.models.base import Evaluator, Model, Parameters, Tree
+from partonfit.models.base import (
+    BIAS_SPREAD,
+    Evaluator,
+    GaussianPrior,
+    Model,
+    Parameters,
+    Tree,
+    factor_residuals,
+)
 from partonfit.models.bases import BASES, rotation
 from partonfit.models.fingerprints import rounded_digest
 from partonfit.models.settings import NeuralSettings
@@ -28,6 +36,11 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
 }
 _TRUNCATED_SPREAD = 0.87962566
 """Standard deviation of a unit Gaussian cut at two standard deviations."""
+
+
+def initial_spread(kind: str, n_in: int, n_out: int) -> float:
+    """Return the standard deviation of one layer's initial weights."""
+    return 0.5 / np.sqrt(3) if kind == "random_uniform" else np.sqrt(2 / (n_in + n_out))
 
 
 def initial_weights(kind: str, rng: np.random.Generator, n_in: int, n_out: int) -> np.ndarray:
@@ -87,8 +100,54 @@ class NeuralModel(Model):
         }
         return Parameters(trained, exponents)
 
+    def prior(self) -> GaussianPrior:
+        like, kind = self.draw(np.random.default_rng(0)).trained, self.settings.initializer
+        ranges = [self._ranges[at] for at in self._trainable]
+        centre = jax.tree.map(np.zeros_like, like) | {"exponents": [r.mean() for r in ranges]}
+        spread = {
+            "weights": [np.full_like(w, initial_spread(kind, *w.T.shape)) for w in like["weights"]],
+            "biases": [np.full_like(b, BIAS_SPREAD) for b in like["biases"]],
+            "exponents": [np.ptp(r) / np.sqrt(12) for r in ranges],
+        }
+        return GaussianPrior(centre, spread)
+
     def on_nodes(self, x: np.ndarray, fixed: Tree) -> Evaluator:
-        x = np.concatenate([x, sumrules.NODES])
+        fitted = self._unnormalised(np.append(x, sumrules.NODES), fixed)
+        return lambda trained, key: self._sum_rules(fitted(trained, key))
+
+    def with_factors(self, x: np.ndarray, fixed: Tree) -> Callable[..., tuple[Array, Array]]:
+        fitted, rules = self._unnormalised(np.append(x, sumrules.NODES), fixed), self._sum_rules
+
+        def evaluate(trained: Tree, key: Array | None) -> tuple[Array, Array]:
+            xf = fitted(trained, key)
+            return rules.normalise(xf[:, : len(x)], rules.integrals(xf))
+
+        return evaluate
+
+    def pullback(self, x: np.ndarray, fixed: Tree) -> Callable[[Tree, Array], Tree]:
+        """The sum rules' nodes matter through a few integrals alone, so no column visits them."""
+        on_x, on_nodes = (self._unnormalised(each, fixed) for each in (x, sumrules.NODES))
+
+        def outputs(fitted: Array, integrals: Array) -> Array:
+            xf, factors = self._sum_rules.normalise(fitted, integrals)
+            return jnp.append(xf, factor_residuals(factors))
+
+        def pull(trained: Tree, weights: Array) -> Tree:
+            fitted, back = jax.vjp(lambda at: on_x(at, None), trained)
+            slopes, integrals = jax.jacrev(
+                lambda at: (self._sum_rules.integrals(on_nodes(at, None)),) * 2, has_aux=True
+            )(trained)
+            of_fitted, of_integrals = jax.vmap(jax.vjp(outputs, fitted, integrals)[1])(weights)
+            return jax.tree.map(
+                lambda direct, slope: direct + jnp.tensordot(of_integrals, slope, 1),
+                jax.vmap(back)(of_fitted)[0],
+                slopes,
+            )
+
+        return pull
+
+    def _unnormalised(self, x: np.ndarray, fixed: Tree) -> Evaluator:
+        """Return (trained parameters, dropout key) -> xf[fitted PDF, x], before the sum rules."""
         inputs = (
             self._scaling(np.append(x, 1.0))[None] if self._scaling else np.stack([x, np.log(x)])
         )
@@ -99,11 +158,11 @@ class NeuralModel(Model):
             if self._scaling:
                 output = output[:, :-1] - output[:, -1:]
             if not self._trainable:
-                return self._sum_rules(output * frozen)
+                return output * frozen
             exponents = fixed.at[*zip(*self._trainable, strict=True)].set(
                 jnp.stack(trained["exponents"])
             )
-            return self._sum_rules(output * self._preprocessing(exponents, x))
+            return output * self._preprocessing(exponents, x)
 
         return evaluate
 

@@ -54,11 +54,22 @@ class SumRules:
 
     def __call__(self, fitted: Array) -> Array:
         """Map xf[fitted PDF, (x, NODES)] to the normalised xf[channel, x]."""
-        dtype = fitted.dtype
-        if not np.array_equal(self._rotation, np.eye(len(fitted))):
-            fitted = self._rotation.astype(dtype) @ fitted
-        integrals = (fitted[:, -len(NODES) :] * self._weights.astype(dtype)).sum(axis=1)
-        wanted = jnp.where(self._gluon, 1 - integrals[self._singlet], self._number.astype(dtype))
+        return self.normalise(fitted[:, : -len(NODES)], self.integrals(fitted))[0]
+
+    def integrals(self, fitted: Array) -> Array:
+        """Return [channel]: the momentum or the number, from xf[fitted PDF, (x, NODES)]."""
+        on_nodes = self._rotated(fitted[:, -len(NODES) :])
+        return (on_nodes * self._weights.astype(fitted.dtype)).sum(axis=1)
+
+    def normalise(self, fitted: Array, integrals: Array) -> tuple[Array, Array]:
+        """Map xf[fitted PDF, x] to xf[channel, x], and the factor of each channel with a rule."""
+        number = self._number.astype(fitted.dtype)
+        wanted = jnp.where(self._gluon, 1 - integrals[self._singlet], number)
         ruled = self._gluon | (self._number > 0)
         factor = jnp.where(ruled, wanted, 1) / jnp.where(ruled, integrals, 1)
-        return fitted[:, : -len(NODES)] * factor[:, None]
+        return self._rotated(fitted) * factor[:, None], factor[np.flatnonzero(ruled)]
+
+    def _rotated(self, fitted: Array) -> Array:
+        if np.array_equal(self._rotation, np.eye(len(fitted))):
+            return fitted
+        return self._rotation.astype(fitted.dtype) @ fitted

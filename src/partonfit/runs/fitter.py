@@ -19,11 +19,14 @@ from partonfit.methods.least_squares.hessian import fit_hessian
 from partonfit.methods.least_squares.method import FixedFormMethod
 from partonfit.methods.least_squares.solver import LeastSquaresSolver
 from partonfit.methods.pairings import too_many_weights
+from partonfit.methods.randomised_map.solver import RandomisedMapSolver
 from partonfit.methods.replicas import MonteCarlo
 from partonfit.methods.settings import (
     AnalyticSettings,
     HessianSettings,
+    MonteCarloSettings,
     NestedSettings,
+    RandomisedMapSettings,
     ReplicaSettings,
 )
 from partonfit.methods.solver import Task
@@ -61,6 +64,9 @@ class Fitter:
                 method = MonteCarlo(kind(*shared, settings.resolved(sampling), sampling))
                 method.solver.calibration = self.calibration or {}
                 return method
+            case RandomisedMapSettings():
+                sampling, calibration = self.card.sampling, self.calibration or {}
+                return MonteCarlo(RandomisedMapSolver(*shared, settings, sampling, calibration))
             case HessianSettings():
                 return FixedFormMethod(fit_hessian, *shared, settings)
             case AnalyticSettings():
@@ -114,7 +120,7 @@ def build_model(card: Card, likelihood: Likelihood) -> Model:
     if isinstance(method, AnalyticSettings):
         _require_quadratic(card, likelihood)
     if isinstance(model, FixedForm):
-        if not isinstance(method, ReplicaSettings) and card.sampling != usual:
+        if not isinstance(method, MonteCarloSettings) and card.sampling != usual:
             warn(f"The method {method.kind} draws no pseudodata, so sampling has no effect on it.")
         if clash := set(model.names) & set(likelihood.parameters.names):
             raise PartonfitError(f"The model has a parameter {min(clash)} too. Rename one of them.")

@@ -11,6 +11,7 @@ import numpy as np
 from partonfit.cards import Card
 from partonfit.data import Measurement, Sampler, blocks, load_data
 from partonfit.errors import PartonfitError, warn
+from partonfit.methods.settings import MonteCarloSettings
 from partonfit.pdfs.ensemble import Ensemble, XfAt
 from partonfit.pdfs.lhapdf import load_set, set_files
 from partonfit.qcd.settings import ORDERS
@@ -198,5 +199,5 @@ def _check_errors(card: Card, loaded: Sequence[Measurement]) -> None:
     measured = {spec.dataset for spec in card.data if not spec.projection}
     if known := [m for m in loaded if m.name in measured]:
         blocks(known)
-        if card.method.kind == "replicas":
+        if isinstance(card.method, MonteCarloSettings):
             Sampler(known, card.sampling)

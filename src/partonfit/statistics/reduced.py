@@ -60,6 +60,10 @@ class ReducedTheory(eqx.Module):
             _tangent(predictor, f) if first_order else predictor(f)
             for predictor in (self.nonlinear, self.constraints)
         )
+        return self.combine(f, p, nonlinear, constraints)
+
+    def combine(self, f: Array, p: Array, nonlinear: Array, constraints: Array) -> Values:
+        """Finish from what the two predictors give at f."""
         if self.theory:
             weights, nonlinear = (a.astype(f.dtype) for a in self.theory(p, nonlinear))
             constraints = weights @ constraints.reshape(

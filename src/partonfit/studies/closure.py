@@ -12,6 +12,7 @@ from partonfit.cards import Card
 from partonfit.cards.studies import ClosureSettings
 from partonfit.errors import PartonfitError, warn
 from partonfit.methods.base import Store, stored_parameters
+from partonfit.methods.settings import MonteCarloSettings
 from partonfit.pdfs.ensemble import Ensemble
 from partonfit.pdfs.export import export
 from partonfit.pdfs.lhapdf import set_files
@@ -70,7 +71,7 @@ class Closure:
 
 def _at_level(card: Card, level: int) -> Card:
     """Give replicas their own noise at level 2 alone."""
-    if card.method.kind != "replicas":
+    if not isinstance(card.method, MonteCarloSettings):
         return card
     if level == 2 and not card.sampling.noise:
         raise PartonfitError("Level 2 needs sampling.noise. Switch it on, or ask for level 1.")
@@ -145,7 +146,7 @@ def run_closure(
         rule = ErrorRule(records[0]["error_type"].item())
         stated = ideal(measured, truth.predictions, {})
         # Below these levels the data lack the noise that the errors are meant to describe.
-        tests_errors = settings.level >= (2 if card.method.kind == "replicas" else 1)
+        tests_errors = settings.level >= (2 if isinstance(card.method, MonteCarloSettings) else 1)
         analysis = analyse(records, rule, truth, stated, settings, judged=tests_errors)
         summary = _summary(card, settings, truth, records, analysis)
         theory = whole.theory.settings

@@ -8,7 +8,7 @@ import numpy as np
 from partonfit.cards import Card
 from partonfit.errors import PartonfitError
 from partonfit.methods.base import Store
-from partonfit.methods.settings import ReplicaSettings
+from partonfit.methods.settings import MonteCarloSettings
 from partonfit.methods.solver import replica_name
 from partonfit.runs.distributed.executors import Executor
 from partonfit.runs.fitter import Fitter
@@ -25,7 +25,7 @@ Source = Callable[[Fitter, Store, Sequence[int]], None]
 
 def require_replicas(card: Card, option: str) -> None:
     """Refuse an option that divides replicas, for a method that has none."""
-    if not isinstance(card.method, ReplicaSettings):
+    if not isinstance(card.method, MonteCarloSettings):
         raise PartonfitError(
             f"{option} divides the replicas of a fit, and the method {card.method.kind} has none. "
             "Run it without that option."

@@ -1,0 +1,1 @@
+"""Randomised maximum a posteriori: replicas that converge under an explicit prior."""
