@@ -54,14 +54,15 @@ TESTS = {
     "eft": (
         GLOBAL,
         {"W": EFT | {"linear": "W1p0"}, "Y": EFT | {"linear": "Y1p0"}},
-        {"W": 0.03, "Y": -0.04},
+        {"W": 0.06, "Y": -0.085},
     ),
 }
 """Each test's card, its parameters, and their true values."""
 
 
 def main(out, *words):
-    warnings.filterwarnings("ignore", ".* does not match the")  # The truth is not the set's own.
+    # The truth is not the set's own, and the reference card is written for n3fit.
+    warnings.filterwarnings("ignore", ".* (does not match the|no effect)")
     print("| test | parameter | truth | mean of the fits | error of one fit | within 1σ | CPU |")
     for test in [word for word in words if "=" not in word] or TESTS:
         keys, parameters, truth = TESTS[test]
