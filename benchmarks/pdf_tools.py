@@ -121,12 +121,15 @@ def compression(source: str) -> None:
 
 
 def pages(source: str) -> None:
-    """Time the two commands whole, start-up and the reading of the sets included."""
+    """Time the two commands whole, start-up and the reading of the sets included.
+
+    The comparison is of five copies of the run.
+    """
     with tempfile.TemporaryDirectory() as folder:
         run, both = shutil.copytree(source, Path(folder, "run")), Path(folder, "both")
         for arguments, out in (
             (["report", run], run),
-            (["compare", run, source, "-o", both], both),
+            (["compare", run, *[source] * 4, "-o", both], both),
         ):
             start, before = time.perf_counter(), resource.getrusage(resource.RUSAGE_CHILDREN)
             program = [sys.executable, "-c", "from partonfit.cli import main; main()"]
@@ -137,7 +140,6 @@ def pages(source: str) -> None:
             print(
                 f"{arguments[0]:8} {seconds:.1f} s, {cpu:.1f} s of CPU, "
                 f"{usage.ru_maxrss / (1e9 if sys.platform == 'darwin' else 1e6):.2f} GB, "
-                f"{len(list(out.glob('figures/*.svg')))} figures, "
                 f"page {(out / 'report.html').stat().st_size / 1e6:.1f} MB"
             )
 

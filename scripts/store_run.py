@@ -40,8 +40,7 @@ with tempfile.TemporaryDirectory() as folder, tarfile.open(target, "x:xz") as ar
     scales = np.concatenate([np.linspace(s.start, s.stop - 1, 4, dtype=int) for s in grid.subgrids])
     thin = replace(grid, x=grid.x[nodes], q=grid.q[scales], values=grid.values[nodes][:, scales])
     partonfit.write_set(replace(run.ensemble, grid=thin), "run/lhapdf/run", overwrite=True)
-    for name in ("figures", "tables"):
-        shutil.rmtree(run.folder / name)
+    shutil.rmtree(run.folder / "tables")
     (run.folder / "report.html").write_text("")
     card = run.folder / "card.yaml"
     card.write_text(card.read_text("utf-8").replace(f"{Path.cwd()}/", ""), "utf-8")

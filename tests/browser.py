@@ -1,5 +1,6 @@
 """Open a local page in headless Chromium, through its DevTools pipe."""
 
+import base64
 import json
 import os
 import shutil
@@ -16,10 +17,16 @@ FLAGS = [
     *(["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []),
 ]
 
+DRAW_ALL = """
+  for (const section of document.querySelectorAll("details")) section.open = true;
+  if (typeof figures !== "undefined") figures.forEach(figure => figure.drawn || figure.draw());
+"""
 INSPECT = """({
-  figures: document.images.length,
+  figures: [...document.querySelectorAll("figure")].map(figure => figure.dataset.name),
   broken: [
-    ...[...document.images].filter(image => !image.naturalWidth).map(image => image.alt),
+    ...[...document.querySelectorAll("figure")]
+      .filter(figure => !figure.querySelector(".frame") || /NaN|undefined/.test(figure.innerHTML))
+      .map(figure => figure.id),
     ...[...document.querySelectorAll("a")].filter(link => {
       const target = link.getAttribute("href") || "";
       return !(target.startsWith("data:") || document.getElementById(target.slice(1)));
@@ -55,6 +62,38 @@ class Tab:
     def seen(self, *methods):
         return [event["params"] for event in self.events if event.get("method") in methods]
 
+    def run(self, script):
+        """Return the value of the script's last expression, or of its promise."""
+        options = {"returnByValue": True, "awaitPromise": True, "userGesture": True}
+        reply = self.call("Runtime.evaluate", expression=f"{{{script}}}", **options)
+        assert "exceptionDetails" not in reply, reply
+        return reply["result"].get("value")
+
+    def settle(self):
+        """Wait until what came into view is drawn."""
+        for _ in range(3):
+            self.run("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
+
+    def resize(self, width, height=900):
+        metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
+        self.call("Emulation.setDeviceMetricsOverride", **metrics)
+        self.run("new Promise(done => requestAnimationFrame(() => setTimeout(done, 150)))")
+        self.settle()
+
+    def box(self, selector):
+        return self.run(f"document.querySelector({selector!r}).getBoundingClientRect().toJSON()")
+
+    def mouse(self, event, x, y, clicks=0):
+        button = {"button": "left", "clickCount": clicks} if clicks else {}
+        self.call("Input.dispatchMouseEvent", type=f"mouse{event}", x=x, y=y, **button)
+
+    def printed(self):
+        return base64.b64decode(self.call("Page.printToPDF", preferCSSPageSize=True)["data"])
+
+    @property
+    def console(self):
+        return self.seen("Runtime.exceptionThrown", "Runtime.consoleAPICalled", "Log.entryAdded")
+
 
 @contextmanager
 def opened(page):
@@ -87,13 +126,16 @@ def opened(page):
 
 
 def inspect(page):
-    """Return the page's text, its number of figures, and everything that went wrong."""
+    """Return the page's text, its figures' names, and everything that went wrong."""
     with opened(page) as tab:
-        found = tab.call("Runtime.evaluate", expression=INSPECT, returnByValue=True)
+        found = tab.run(DRAW_ALL + INSPECT)
     urls = [sent["request"]["url"] for sent in tab.seen("Network.requestWillBeSent")]
-    return found["result"]["value"] | {
-        "requests": [url for url in urls[1:] if not url.startswith("data:")],
-        "console": tab.seen(
-            "Runtime.exceptionThrown", "Runtime.consoleAPICalled", "Log.entryAdded"
-        ),
-    }
+    requests = [url for url in urls[1:] if not url.startswith("data:")]
+    return found | {"requests": requests, "console": tab.console}
+
+
+def sound_figures(folder):
+    """Return the names of the figures in a folder's report, in which nothing may go wrong."""
+    found = inspect(folder / "report.html")
+    assert (found["console"], found["requests"], found["broken"]) == ([], [], [])
+    return set(found["figures"])

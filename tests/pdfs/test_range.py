@@ -166,6 +166,6 @@ def test_figures_and_conversions_stay_inside_the_range():
     assert "Q = 60 GeV" in pdf_section(both).blocks[-1].title
     assert "none for toy" in property_blocks(both)[-1]
     assert not luminosity_section(both).blocks
-    assert overview(narrow).draw().axes[0].lines[0].get_xdata().min() >= narrow.x_min
+    assert overview(narrow).panels[0].marks[0].x.min() >= narrow.x_min
     assert len(partonfit.to_hessian(narrow, 3)) == 4
     assert check_set(narrow)[0].passed

@@ -6,7 +6,6 @@ import shutil
 from contextlib import chdir
 from dataclasses import replace
 from pathlib import Path
-from xml.etree import ElementTree
 
 import browser
 import matplotlib
@@ -54,13 +53,6 @@ def table(path):
         return list(csv.DictReader(file))
 
 
-def assert_sound(page):
-    found = browser.inspect(page)
-    assert (found["console"], found["requests"], found["broken"]) == ([], [], [])
-    assert found["figures"] == len(list(page.parent.glob("figures/*.svg"))) > 30
-    assert page.stat().st_size < 15e6
-
-
 def test_the_tutorial_gives_the_z_cross_section(tutorial):
     pdf, sigma = tutorial["pdf"], tutorial["sigma"]
     # Measured: 1.97 nb into one lepton pair, so 58 nb, of which leading order gives four fifths.
@@ -70,7 +62,9 @@ def test_the_tutorial_gives_the_z_cross_section(tutorial):
 
 
 def test_the_report_opens_in_a_browser(run):
-    assert_sound(run.folder / "report.html")
+    names = browser.sound_figures(run.folder)
+    assert {"explorer", "overview", *(f"data-{m.name}" for m in run.measurements)} < names
+    assert (run.folder / "report.html").stat().st_size < 8e6
 
 
 def test_the_report_agrees_with_the_chi2_command(run):
@@ -83,12 +77,20 @@ def test_the_report_agrees_with_the_chi2_command(run):
     assert len(table(run.folder / "tables/data-and-theory.csv")) == run.summary["ndata"]
 
 
-def test_every_panel_has_both_axes_labelled(run):
-    for path in run.folder.glob("figures/*.svg"):
-        axes = ElementTree.parse(path).iterfind(".//{*}g[@id]")
-        for axis in (g for g in axes if g.get("id").startswith("matplotlib.axis")):
-            parts = [part.get("id") for part in axis]
-            assert not parts or any(part.startswith("text") for part in parts), path.name
+def test_the_summary_names_the_worst_dataset(run):
+    rows = partonfit.chi2(run.card, run.folder).rows[:-1]
+    sigmas = {name: (chi2 - 1) * np.sqrt(n / 2) for name, n, chi2, *_ in rows}
+    worst = table(run.folder / "tables/worst-datasets.csv")[0]
+    assert worst["dataset"] == max(sigmas, key=sigmas.get)
+    assert float(worst["σ from 1"]) == pytest.approx(max(sigmas.values()), abs=0.05)
+
+
+@pytest.mark.slow
+def test_every_figure_is_saved_on_request(run, tmp_path):
+    copy = shutil.copytree(run.folder, tmp_path / "run")
+    assert command("report", copy, "--figures", "pdf") == 0
+    saved = [{path.stem for path in copy.glob(f"figures/*.{kind}")} for kind in ("svg", "pdf")]
+    assert saved == [browser.sound_figures(copy) - {"explorer"}] * 2
 
 
 def test_vetoed_replicas_are_listed_with_their_reason(run):
@@ -113,7 +115,7 @@ def test_a_run_is_compared_with_sets_of_other_error_types(run, tmp_path):
     assert float(hessian["φ"]) == pytest.approx(float(fit["φ"]) / np.sqrt(0.9), rel=0.02)
     assert float(member["φ"]) == 0
     assert float(table(tmp_path / "page/tables/distances.csv")[0]["central values"]) < 1e-3
-    assert_sound(tmp_path / "page/report.html")
+    assert "luminosities-shift" in browser.sound_figures(tmp_path / "page")
 
 
 def test_compare_never_writes_over_other_work(run, tmp_path):

@@ -1,13 +1,14 @@
 import csv
 from xml.etree import ElementTree
 
+import browser
 import numpy as np
 import pytest
-from matplotlib.figure import Figure
+from matplotlib.path import Path
 
 from partonfit.pdfs.uncertainty import ErrorRule
 from partonfit.report.page import Section, write_page
-from partonfit.report.parameter_views import _contours, parameter_blocks
+from partonfit.report.parameter_views import contours, parameter_blocks
 
 NAMES = np.array(["a", "$b$", "c"])
 COMMON = {
@@ -18,7 +19,8 @@ COMMON = {
 
 
 def drawn(folder, *arguments):
-    write_page(folder, "", [Section("Method", parameter_blocks(*arguments))])
+    write_page(folder, "", [Section("Method", parameter_blocks(*arguments))], figure_format="svg")
+    assert browser.sound_figures(folder) == {path.stem for path in folder.glob("figures/*")}
     tables = {}
     for path in folder.glob("tables/*.csv"):
         with path.open(newline="", encoding="utf-8") as file:
@@ -62,13 +64,15 @@ def test_a_bayesian_fit_shows_its_corner_plot_and_evidence(tmp_path):
     assert [float(row["error"]) for row in tables["parameters"]] == pytest.approx(
         [0.1] * 3, rel=0.05
     )
-    assert figures["corner"].count("$b$") == 2
+    assert figures["corner"].count("$b$") == 3
     assert "nested-sampling" in figures
 
 
-def test_the_inner_contour_holds_68_percent():
-    pairs = np.random.default_rng(1).multivariate_normal([0, 0], [[1, 0.95], [0.95, 1]], 4000)
-    ax = Figure().add_subplot()
-    _contours(ax, pairs, [(-3.5, 3.5)] * 2)
-    inside = ax.collections[0].get_paths()[1].contains_points(pairs)
-    assert inside.mean() == pytest.approx(0.68, abs=0.04)
+def test_the_contours_hold_68_and_95_percent():
+    pairs = np.random.default_rng(1).multivariate_normal([3, 0], [[4, 1.9], [1.9, 1]], 8000)
+    held = {"68%": 0, "95%": 0}
+    for polygon in contours(pairs[:4000]):
+        held[polygon.label] += (
+            Path(np.c_[polygon.x, polygon.y]).contains_points(pairs[4000:]).mean()
+        )
+    assert held == pytest.approx({"68%": 0.68, "95%": 0.95}, abs=0.03)

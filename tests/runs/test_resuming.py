@@ -61,7 +61,7 @@ def test_ten_random_kills_change_no_member(card_file, tmp_path):
     moments += [lambda k=k: saved(run) > k for k in counts]
     moments += [
         lambda name=name: any(run.glob(name))
-        for name in (".partial-*/fit.npz", "summary.json", ".partial-*/figures")
+        for name in (".partial-*/fit.npz", "summary.json", ".partial-*/tables")
     ]
     for moment in moments:
         with start("fit", card_file, "-o", run) as process:

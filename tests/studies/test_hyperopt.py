@@ -3,6 +3,7 @@
 import json
 import pickle
 
+import browser
 import numpy as np
 import pytest
 from toy_studies import HERA_EM, HERA_EP, NETWORK, SLAC_D, SLAC_P, kill_at
@@ -69,8 +70,8 @@ def test_a_killed_scan_with_two_workers_ends_the_same(scan, card, tmp_path, caps
     assert "best.yaml" in capsys.readouterr().out
     trials = json.loads((folder / "summary.json").read_text())["trials"]
     assert trials == json.loads((scan.folder / "summary.json").read_text())["trials"]
-    assert {path.stem for path in folder.glob("figures/*")} == {"history", "settings"}
     assert "<b>short" not in (folder / "report.html").read_text("utf-8")
+    assert browser.sound_figures(folder) == {"history", "settings"}
 
 
 def test_another_loss_trains_nothing_again(scan, card, tmp_path, monkeypatch):

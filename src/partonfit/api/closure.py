@@ -1,6 +1,7 @@
 """Closure tests."""
 
 from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,7 @@ from partonfit.runs.distributed.executors import Scheduler, connect
 from partonfit.studies.cards import study_card
 
 if TYPE_CHECKING:
+    from partonfit.report.page import FigureFormat
     from partonfit.studies.closure import Closure
 
 
@@ -25,6 +27,7 @@ def closure(
     overrides: Overrides = (),
     overwrite: bool = False,
     scheduler: Scheduler = None,
+    figures: "FigureFormat | None" = None,
 ) -> "Closure":
     """Fit pseudodata from a known truth, and measure whether the errors hold it.
 
@@ -34,6 +37,7 @@ def closure(
     resumes an interrupted study in `out`, by default `fits/<the card's name>-closure`, and more
     `fits` extend a finished one. `scheduler`, the address of a Dask
     scheduler or a client, has its workers run the fits.
+    With `figures`, every figure is also saved in that format and in SVG.
     """
     keys = {"truth": {} if truth == "model" else truth, "level": level, "fits": fits}
     checked = study_card(card, overrides, "closure", keys, held_out)
@@ -44,5 +48,6 @@ def closure(
     from partonfit.studies.closure import run_closure
 
     folder = Path(out or default_folder(card, "-closure"))
+    report = partial(write_report, figure_format=figures)
     with connect(scheduler) as executor:
-        return run_closure(checked, folder, write_report, overwrite=overwrite, executor=executor)
+        return run_closure(checked, folder, report, overwrite=overwrite, executor=executor)

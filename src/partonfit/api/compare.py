@@ -10,8 +10,8 @@ from partonfit.api.sources import N3FIT_CARD, PdfSource, open_set, run_of
 from partonfit.cards import CARD_FILE, Card, CardSource, load_card, stored_card
 from partonfit.errors import PartonfitError, PartonfitWarning, warn
 from partonfit.report.comparison import CommonData, Compared, write_comparison
-from partonfit.report.data_views import Predicted
-from partonfit.report.drawing import FigureFormat
+from partonfit.report.page import FigureFormat
+from partonfit.report.quality_views import Predicted
 from partonfit.report.run import write_report
 from partonfit.runs.archive import pack_measurements
 from partonfit.runs.folder import check_free, claim, locked
@@ -25,8 +25,8 @@ MAX_SETS = 7
 """As many as the palette has colours."""
 
 
-def redraw_report(run: Run | str | Path, *, figures: FigureFormat = "svg") -> Path:
-    """Write a run's report again, with every figure in the format `figures` as well as in SVG."""
+def redraw_report(run: Run | str | Path, *, figures: FigureFormat | None = None) -> Path:
+    """Write a run's report again. With `figures`, save every figure in that format and in SVG."""
     run = run if isinstance(run, Run) else load_run(run)
     with locked(run.folder):
         return write_report(run, figures)
@@ -37,12 +37,13 @@ def compare(
     out: str | Path,
     *,
     card: CardSource | None = None,
-    figures: FigureFormat = "svg",
+    figures: FigureFormat | None = None,
     overwrite: bool = False,
 ) -> Path:
     """Write one report over run folders, LHAPDF sets and n3fit folders, and return its path.
 
     The first is the reference. All are held against the data of `card`, or else of the first run.
+    With `figures`, every figure is also saved in that format and in SVG.
     """
     folder = Path(out)
     if isinstance(sets, str | Path) or not 1 <= len(sets) <= MAX_SETS:
@@ -95,7 +96,7 @@ def _card_data(card: Card, compared: Sequence[Compared]) -> CommonData:
     theories = [Predicted(e.name, e.rule, problem.predict(e)) for e in ensembles]
     likelihood = problem.as_fitted(ensembles[0])
     origin = f"The card's data, with the {problem.label}; t0 from {card.t0 or ensembles[0].name}."
-    return CommonData(origin, likelihood, theories)
+    return CommonData(origin, likelihood, theories, card.data)
 
 
 def _run_data(compared: Sequence[Compared]) -> CommonData | None:
@@ -118,4 +119,4 @@ def _run_data(compared: Sequence[Compared]) -> CommonData | None:
         values |= {entry: problem.predict(entry.ensemble) for entry in others}
         origin += f"; other sets take the {problem.label}"
     theories = [Predicted(c.ensemble.name, c.ensemble.rule, values[c]) for c in compared]
-    return CommonData(f"{origin}.", run.likelihood(t0=True), theories)
+    return CommonData(f"{origin}.", run.likelihood(t0=True), theories, run.card.data)

@@ -1,6 +1,7 @@
 """Scans of hyperparameters."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,7 @@ from partonfit.runs.distributed.executors import Scheduler, connect
 from partonfit.studies.cards import study_card
 
 if TYPE_CHECKING:
+    from partonfit.report.page import FigureFormat
     from partonfit.studies.hyperopt import Scan
 
 
@@ -26,6 +28,7 @@ def hyperopt(
     overrides: Overrides = (),
     overwrite: bool = False,
     scheduler: Scheduler = None,
+    figures: "FigureFormat | None" = None,
 ) -> "Scan":
     """Scan a network and its training by k-folds, and write the winner's card as `best.yaml`.
 
@@ -34,6 +37,7 @@ def hyperopt(
     no result. The same call resumes an interrupted scan in `out`, by default
     `fits/<the card's name>-hyperopt`, and more `trials` extend a finished one. `scheduler`, the
     address of a Dask scheduler or a client, has its workers run `hyperopt.parallel` trials at once.
+    With `figures`, every figure is also saved in that format and in SVG.
     """
     if workers < 1:
         raise PartonfitError(f"A scan needs at least one worker, not {workers}.")
@@ -44,7 +48,8 @@ def hyperopt(
     from partonfit.studies.hyperopt import run_scan
 
     folder = Path(out or default_folder(card, "-hyperopt"))
+    report = partial(write_report, figure_format=figures)
     with connect(scheduler) as executor:
         return run_scan(
-            checked, folder, write_report, workers=workers, overwrite=overwrite, executor=executor
+            checked, folder, report, workers=workers, overwrite=overwrite, executor=executor
         )

@@ -6,7 +6,7 @@ import typer
 
 import partonfit
 from partonfit.cli.display import show_table
-from partonfit.cli.options import Card, Folder, HeldOut, Overrides, Overwrite, Scheduler
+from partonfit.cli.options import Card, Figures, Folder, HeldOut, Overrides, Overwrite, Scheduler
 
 _SHOWN = ("bias_variance_ratio", "normalised_bias", "xi_1sigma")
 
@@ -30,6 +30,7 @@ def closure(
     overrides: Overrides = None,
     overwrite: Overwrite = False,
     scheduler: Scheduler = None,
+    figures: Figures = None,
 ) -> None:
     """Fit pseudodata from a known truth, and say whether the errors are faithful.
 
@@ -46,6 +47,7 @@ def closure(
         overrides=overrides or (),
         overwrite=overwrite,
         scheduler=scheduler,
+        figures=figures,
     )
     spaces, summary = study.analysis.spaces, study.summary
     show_table(

@@ -1,17 +1,12 @@
 """`partonfit compare` and `partonfit report`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 import partonfit
-from partonfit.cli.options import Overwrite
-
-Figures = Annotated[
-    Literal["svg", "pdf", "png"],
-    typer.Option(help="Save every figure in this format, as well as in SVG."),
-]
+from partonfit.cli.options import Figures, Overwrite
 
 
 def compare(
@@ -27,7 +22,7 @@ def compare(
         str | None,
         typer.Option("--card", metavar="CARD", help="The data to use; else the first run's."),
     ] = None,
-    figures: Figures = "svg",
+    figures: Figures = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Write one report over several fits and sets."""
@@ -35,7 +30,7 @@ def compare(
 
 
 def report(
-    run: Annotated[Path, typer.Argument(help="A run folder.")], figures: Figures = "svg"
+    run: Annotated[Path, typer.Argument(help="A run folder.")], figures: Figures = None
 ) -> None:
-    """Draw a run's report again, for example with figures in PDF."""
+    """Write a run's report again, for example to save its figures as PDF."""
     print(partonfit.redraw_report(run, figures=figures))

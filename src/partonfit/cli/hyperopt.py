@@ -6,7 +6,7 @@ import typer
 
 import partonfit
 from partonfit.cli.display import show_table
-from partonfit.cli.options import Card, Folder, HeldOut, Overrides, Overwrite, Scheduler
+from partonfit.cli.options import Card, Figures, Folder, HeldOut, Overrides, Overwrite, Scheduler
 
 _SHOWN = 5
 
@@ -24,6 +24,7 @@ def hyperopt(
     overrides: Overrides = None,
     overwrite: Overwrite = False,
     scheduler: Scheduler = None,
+    figures: Figures = None,
 ) -> None:
     """Scan the network and its training by k-folds, and write the best card.
 
@@ -40,6 +41,7 @@ def hyperopt(
         overrides=overrides or (),
         overwrite=overwrite,
         scheduler=scheduler,
+        figures=figures,
     )
     show_table(
         ("rank", "trial", scan.summary["loss"], "hidden", "optimizer", "failure"),

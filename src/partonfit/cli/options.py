@@ -1,7 +1,7 @@
 """Arguments and options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -43,6 +43,10 @@ Csv = Annotated[
 ]
 Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Replace earlier output in that folder.")
+]
+Figures = Annotated[
+    Literal["svg", "pdf", "png"] | None,
+    typer.Option(help="Save every figure in figures/, in this format and in SVG."),
 ]
 Scheduler = Annotated[
     str | None,

@@ -239,11 +239,13 @@ def shifted_theory(
     t0: np.ndarray | None = None,
     extra: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Return theory[point] moved by the correlated uncertainties at their best-fit values."""
+    """Return theory[..., point] moved by the correlated uncertainties at their best-fit values."""
     data = central_values(measurements)
     variance = np.concatenate([e.variance for e in dataset_errors(measurements, t0)])
-    shifted = data.copy()
+    shifted = np.broadcast_to(data, theory.shape).copy()
     for block in blocks(measurements, t0, extra):
         p = block.points
-        shifted[p] -= variance[p] * np.linalg.solve(block.covariance, (data - theory)[p])
+        shifted[..., p] -= (
+            variance[p] * np.linalg.solve(block.covariance, (data - theory)[..., p].T).T
+        )
     return shifted

@@ -1,17 +1,17 @@
 """The report of a closure test."""
 
-from functools import partial
 from pathlib import Path
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from partonfit.cards import dump_card
-from partonfit.pdfs.plot import band, symbol
 from partonfit.qcd.flavours import EVOLUTION
 from partonfit.qcd.xgrid import EXPORT_GRID
 from partonfit.report import style
-from partonfit.report.page import Block, Listing, Plot, Section, Table, write_page
+from partonfit.report.curves import band, one_sigma, over, set_label
+from partonfit.report.figure import Axis, Curve, Mark, Panel, Plot, Points, histogram
+from partonfit.report.labels import parton
+from partonfit.report.page import Block, FigureFormat, Listing, Section, Table, write_page
 from partonfit.studies.closure import Closure
 from partonfit.studies.closure_analysis import FLAVOURS, scaled
 from partonfit.studies.estimators import NOMINAL, TOO_LARGE, TOO_SMALL, UNDECIDED, Estimators
@@ -39,6 +39,7 @@ _BY_DATASET = (
 )
 _FITS_DRAWN = 30
 _SHOWN_X = (EXPORT_GRID.nodes > 1e-4) & (EXPORT_GRID.nodes < 0.8)
+_X = EXPORT_GRID.nodes[_SHOWN_X]
 _PULL_EDGES = np.linspace(-4.2, 4.2, 22)
 
 
@@ -74,17 +75,22 @@ def statements(study: Closure) -> list[str]:
     return lines
 
 
-def _bands(study: Closure) -> Figure:
-    figure, axes = style.panels(len(FLAVOURS))
-    x, rule = EXPORT_GRID.nodes[_SHOWN_X], study.rule
-    for ax, flavour in zip(axes, FLAVOURS, strict=True):
+def _panel(study: Closure, y: Axis, marks: list[Mark]) -> Panel:
+    x = Axis("x", log=True, limits=(_X[0], _X[-1]))
+    return Panel(x, y, marks, f"Q = {study.theory.q0:g} GeV")
+
+
+def _bands(study: Closure) -> list[Panel]:
+    panels = []
+    for flavour in FLAVOURS:
         true, fits = _curves(study, flavour)
-        fit = band(ax, x, fits[0], rule, **style.line_style(0))
-        (truth,) = ax.plot(x, true, color="black", linestyle="--")
-        style.logarithmic(ax, "x")
-        ax.set(xlim=x[[0, -1]], xlabel="x", ylabel=f"x{symbol(flavour)}")
-    style.legend(figure, [(fit, "the first fit, ±1σ"), (truth, "truth")])
-    return figure
+        label = set_label("the first fit, ±1σ", study.rule, len(fits[0]))
+        marks: list[Mark] = [
+            band(_X, fits[0], study.rule, label, style.series(0)),
+            Curve(_X, true, "truth", style.series(1).but(colour="#000000")),
+        ]
+        panels.append(_panel(study, Axis(f"x{parton(flavour)}"), marks))
+    return panels
 
 
 def _curves(study: Closure, flavour: str) -> tuple[np.ndarray, np.ndarray]:
@@ -94,49 +100,39 @@ def _curves(study: Closure, flavour: str) -> tuple[np.ndarray, np.ndarray]:
     return study.truth.xf[row, _SHOWN_X], scaled(fits, study.rule, study.summary["band_scale"])
 
 
-def _distances(study: Closure) -> Figure:
-    figure, axes = style.panels(len(FLAVOURS))
-    x, rule = EXPORT_GRID.nodes[_SHOWN_X], study.rule
-    for ax, flavour in zip(axes, FLAVOURS, strict=True):
+def _distances(study: Closure) -> list[Panel]:
+    panels = []
+    for flavour in FLAVOURS:
         true, fits = _curves(study, flavour)
-        errors = np.array([rule.error(fit) for fit in fits])
-        pulls = (fits[:, 0] - true) / np.where(errors > 0, errors, np.nan)
-        shade = ax.axhspan(-1, 1, facecolor=(style.COLOURS[0], 0.18))
-        each = style.strands(ax, x, pulls, color=style.GREY, linewidth=0.4)
-        (mean,) = ax.plot(x, pulls.mean(axis=0), **style.line_style(1))
-        style.logarithmic(ax, "x")
-        label = f"({symbol(flavour)} − truth) / σ"
-        ax.set(xlim=x[[0, -1]], ylim=(-4, 4), xlabel="x", ylabel=label)
-    style.legend(figure, [(each, "each fit"), (mean, "their mean"), (shade, "±1σ")])
-    return figure
-
-
-def _pulls(spaces: dict[str, Estimators]) -> Figure:
-    figure, axes = style.panels(len(spaces), size=(2.6, 2.0))
-    z = np.linspace(_PULL_EDGES[0], _PULL_EDGES[-1], 101)
-    for ax, (name, space) in zip(axes, spaces.items(), strict=True):
-        density = np.histogram(space.pulls.clip(-4, 4), _PULL_EDGES, density=True)[0]
-        steps = ax.stairs(density, _PULL_EDGES, fill=True, color=(style.COLOURS[0], 0.5))
-        (curve,) = ax.plot(z, np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi), color="black")
-        ax.set(title=_SPACES.get(name, name), xlabel="pull", ylabel="density")
-    style.legend(figure, [(steps, "pulls"), (curve, "unit Gaussian")])
-    return figure
-
-
-def _coverage(spaces: dict[str, Estimators]) -> Figure:
-    figure, axes = style.panels(len(spaces), size=(2.6, 2.0))
-    for ax, (name, space) in zip(axes, spaces.items(), strict=True):
-        (line,) = ax.plot([0, 1], [0, 1], color="black", linewidth=0.8)
-        points = style.error_bars(ax, NOMINAL, *space.coverage, **style.point_style(0))
-        ax.set(
-            title=_SPACES.get(name, name),
-            xlim=(0, 1),
-            ylim=(0, 1),
-            xlabel="nominal",
-            ylabel="coverage",
+        pulls = over(fits[:, 0] - true, np.array([study.rule.error(fit) for fit in fits]))
+        marks = [
+            Curve(_X, pulls, "each fit", style.FAINT),
+            *one_sigma(),
+            Curve(_X, pulls.mean(axis=0), "their mean", style.series(0)),
+        ]
+        panels.append(
+            _panel(study, Axis(f"({parton(flavour)} − truth) / σ", limits=(-4, 4)), marks)
         )
-    style.legend(figure, [(points, "measured"), (line, "faithful")])
-    return figure
+    return panels
+
+
+def _pulls(name: str, space: Estimators) -> Panel:
+    z = np.linspace(_PULL_EDGES[0], _PULL_EDGES[-1], 101)
+    marks: list[Mark] = [
+        histogram(*np.histogram(space.pulls.clip(-4, 4), _PULL_EDGES, density=True), "pulls"),
+        Curve(z, np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi), "unit Gaussian"),
+    ]
+    return Panel(Axis("pull"), Axis("density"), marks, _SPACES.get(name, name))
+
+
+def _coverage(name: str, space: Estimators) -> Panel:
+    ends, (share, error) = np.array([0, 1]), space.coverage
+    marks: list[Mark] = [
+        Curve(ends, ends, "faithful"),
+        Points(NOMINAL, share, "measured", style.series(0), error),
+    ]
+    axes = Axis("nominal", limits=(0, 1)), Axis("coverage", limits=(0, 1))
+    return Panel(*axes, marks, _SPACES.get(name, name))
 
 
 def _table(name: str, caption: str, parts: dict[str, Estimators], keys: tuple[str, ...]) -> Table:
@@ -161,20 +157,18 @@ def _estimators(spaces: dict[str, Estimators]) -> Table:
     return Table("estimators", caption, ["", *(_SPACES.get(name, name) for name in spaces)], rows)
 
 
-def write_report(study: Closure) -> Path:
-    """Write `report.html`, with its figures and tables, in the study's folder."""
+def write_report(study: Closure, figure_format: FigureFormat | None = None) -> Path:
+    """Write `report.html`, with its tables, in the study's folder."""
     summary, analysis = study.summary, study.analysis
     at = f"at Q = {study.theory.q0:g} GeV"
-    bands: list[Block] = [
-        Plot("bands", f"One fit against the truth, {at}.", partial(_bands, study))
-    ]
+    bands: list[Block] = [Plot("bands", f"One fit against the truth, {at}.", _bands(study))]
     errors: list[Block] = []
     if spaces := {name: space for name, space in analysis.spaces.items() if space.components}:
         bands.append(
             Plot(
                 "distances",
                 f"Central values minus the truth, over each fit's own error, {at}.",
-                partial(_distances, study),
+                _distances(study),
             )
         )
         errors = [
@@ -182,12 +176,12 @@ def write_report(study: Closure) -> Path:
                 "pulls",
                 "Distances from the truth along the principal components, over their errors. The "
                 "outer bins hold all beyond them.",
-                partial(_pulls, spaces),
+                [_pulls(*item) for item in spaces.items()],
             ),
             Plot(
                 "coverage",
                 "The share of those pulls within an interval, against its Gaussian probability.",
-                partial(_coverage, spaces),
+                [_coverage(*item) for item in spaces.items()],
             ),
         ]
     fits = [[k, *row] for k, row in enumerate(analysis.chi2.tolist(), 1)]
@@ -217,4 +211,5 @@ def write_report(study: Closure) -> Path:
             f"{summary['fits']}, each of {summary['members']} members, with the model "
             f"{summary['model']} and the method {summary['method']}.{scale}"
         ),
+        figure_format=figure_format,
     )

@@ -7,22 +7,26 @@ from pathlib import Path
 from typing import Any
 
 from partonfit.cards import Card
+from partonfit.data import DatasetSpec
 from partonfit.pdfs.conversions import DATA_X
-from partonfit.pdfs.ensemble import Ensemble
+from partonfit.pdfs.ensemble import Ensemble, shared_x
 from partonfit.pdfs.statistics import rms_distances
 from partonfit.qcd.flavours import MAIN_PARTONS, PARTONS
 from partonfit.report.constraint_views import constraint_blocks
-from partonfit.report.data_views import (
+from partonfit.report.data_views import data_section
+from partonfit.report.explorer import explorer_section
+from partonfit.report.figure import Plot
+from partonfit.report.page import Block, FigureFormat, Section, Table, write_page
+from partonfit.report.pdf_views import luminosity_section, pdf_section, scales
+from partonfit.report.property_views import property_blocks
+from partonfit.report.quality_views import (
     Predicted,
-    data_section,
+    dataset_scores,
     quality_section,
     score_table,
     scores,
+    worst_datasets,
 )
-from partonfit.report.drawing import FigureFormat
-from partonfit.report.page import Block, Plot, Section, Table, write_page
-from partonfit.report.pdf_views import luminosity_section, pdf_section, scales
-from partonfit.report.property_views import property_blocks
 from partonfit.report.run import flattened, method_blocks
 from partonfit.runs.result import Run
 from partonfit.statistics.combined_data import CombinedData
@@ -48,23 +52,25 @@ class CommonData:
     """Says where the data and the predictions come from."""
     likelihood: CombinedData
     theories: Sequence[Predicted]
+    specs: Sequence[DatasetSpec] = ()
 
 
 def write_comparison(
     folder: Path,
     compared: Sequence[Compared],
     data: CommonData | None,
-    figure_format: FigureFormat = "svg",
+    figure_format: FigureFormat | None = None,
 ) -> Path:
-    """Write `report.html`, `figures/` and `tables/` in `folder`."""
+    """Write `report.html` and `tables/` in `folder`, and `figures/` if asked for."""
     ensembles = [entry.ensemble for entry in compared]
     summary: list[Block] = [_sets(compared)]
     sections = [pdf_section(ensembles), luminosity_section(ensembles)]
     if data:
         total = scores(data.likelihood, data.theories, lambda m: "all")
-        summary.append(score_table("data", data.origin, total))
-        sections.insert(0, quality_section(data.likelihood, data.theories))
-        sections.append(data_section(data.likelihood, data.theories))
+        by_dataset = dataset_scores(data.likelihood, data.theories)
+        summary += [score_table("data", data.origin, total), worst_datasets(by_dataset)]
+        sections.insert(0, quality_section(data.likelihood, data.theories, by_dataset))
+        sections.append(data_section(data.likelihood, data.theories, data.specs))
     else:
         summary.append("Name a card with --card to hold these sets against its data.")
     summary += [*_distances(ensembles), *card_differences(compared)]
@@ -77,9 +83,8 @@ def write_comparison(
     title = " against ".join(
         filter(None, [ensembles[0].name, ", ".join(e.name for e in ensembles[1:])])
     )
-    return write_page(
-        folder, title, [Section("Summary", summary), *sections], figure_format=figure_format
-    )
+    sections = [Section("Summary", summary), explorer_section(ensembles), *sections]
+    return write_page(folder, title, sections, figure_format=figure_format)
 
 
 def _sets(compared: Sequence[Compared]) -> Table:
@@ -94,15 +99,16 @@ def _sets(compared: Sequence[Compared]) -> Table:
 def _distances(ensembles: Sequence[Ensemble]) -> list[Block]:
     first, *others = ensembles
     q, flavours = scales(ensembles)[0], [PARTONS.index(name) for name in MAIN_PARTONS]
-    reference = first.xf(DATA_X, q)[:, flavours]
+    x = shared_x(ensembles, DATA_X, q)
+    reference = first.xf(x, q)[:, flavours]
     rows = [
-        (e.name, *rms_distances(reference, first.rule, e.xf(DATA_X, q)[:, flavours], e.rule))
+        (e.name, *rms_distances(reference, first.rule, e.xf(x, q)[:, flavours], e.rule))
         for e in others
         if first.rule.sampled(len(first)) or e.rule.sampled(len(e))
     ]
     caption = (
         f"Root-mean-square distances from the reference at Q = {q:g} GeV, over the partons and "
-        "10⁻⁴ ≤ x ≤ 0.7. Two samples of one distribution lie about 1 apart."
+        f"{x[0]:.2g} ≤ x ≤ {x[-1]:.2g}. Two samples of one distribution lie about 1 apart."
     )
     return (
         [Table("distances", caption, ("set", "central values", "variances"), rows)] if rows else []

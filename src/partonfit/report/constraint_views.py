@@ -1,16 +1,15 @@
 """The positivity and integrability observables of a fit."""
 
-from functools import partial
-
 import numpy as np
-from matplotlib.figure import Figure
 
 from partonfit import data
 from partonfit.data import Measurement
-from partonfit.pdfs.plot import band
 from partonfit.pdfs.uncertainty import ErrorRule
 from partonfit.report import style
-from partonfit.report.page import Block, Plot, Section, Table
+from partonfit.report.curves import band, set_label
+from partonfit.report.figure import Axis, Mark, Panel, Plot, Points, Rule, axis_for
+from partonfit.report.labels import shortened
+from partonfit.report.page import Block, Section, Table
 from partonfit.runs.result import Run
 
 
@@ -31,8 +30,9 @@ def constraint_blocks(run: Run) -> list[Block]:
             for m, own in positive.items()
         ]
         caption = "Positivity observables: the one-sigma band, and the lowest of all members."
+        panels = [_panel(m, own, run.ensemble.rule) for m, own in positive.items()]
         blocks += [
-            Plot("positivity", caption, partial(_figure, positive, run.ensemble.rule)),
+            Plot("positivity", caption, panels, size=(205, 125)),
             Table("positivity", "Observables that must not be negative.", header, rows),
         ]
     if small := [(m.name, abs(own).max()) for m, own in values.items() if m.name in integrable]:
@@ -41,16 +41,19 @@ def constraint_blocks(run: Run) -> list[Block]:
     return [Section("Positivity and integrability", blocks)]
 
 
-def _figure(observables: dict[Measurement, np.ndarray], rule: ErrorRule) -> Figure:
-    figure, axes = style.panels(len(observables), size=(2.1, 1.3))
-    for ax, (m, values) in zip(axes, observables.items(), strict=True):
-        x = m.kinematics.get("x", m.index)
-        order = np.argsort(x)
-        centre = band(ax, x[order], values[:, order], rule, **style.line_style(0))
-        (lowest,) = ax.plot(x[order], values.min(axis=0)[order], ms=2.5, **style.point_style(1))
-        ax.axhline(0, color=style.GREY, linewidth=0.6)
-        style.scale_to(ax, "x", x)
-        ax.set_xlabel("x" if "x" in m.kinematics else "point")
-        ax.set_ylabel(style.shortened(m.name.removeprefix("NNPDF_POS_"), 20))
-    style.legend(figure, [(centre, "central value"), (lowest, "lowest member")])
-    return figure
+def _panel(m: Measurement, values: np.ndarray, rule: ErrorRule) -> Panel:
+    x = m.kinematics.get("x", m.index)
+    order = np.argsort(x)
+    x, values = x[order], values[:, order]
+    marks: list[Mark] = [
+        Rule(y=0),
+        band(x, values, rule, set_label("central value", rule, len(values)), style.series(0)),
+        Points(x, values.min(axis=0), "lowest member", style.series(1).but(size=3)),
+    ]
+    q2 = np.unique(m.kinematics.get("Q2", []))
+    return Panel(
+        axis_for("x" if "x" in m.kinematics else "point", x),
+        Axis(shortened(m.name.removeprefix("NNPDF_POS_"), 20)),
+        marks,
+        f"Q² = {q2[0]:g} GeV²" if len(q2) == 1 else "",
+    )

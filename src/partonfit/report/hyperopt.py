@@ -1,18 +1,24 @@
 """The report of a scan of hyperparameters."""
 
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib.artist import Artist
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from partonfit.cards import dump_card
 from partonfit.report import style
-from partonfit.report.page import Block, Listing, Plot, Section, Table, write_page
+from partonfit.report.figure import (
+    Axis,
+    Curve,
+    Mark,
+    Panel,
+    Plot,
+    Points,
+    axis_for,
+    limits,
+)
+from partonfit.report.page import Block, FigureFormat, Listing, Section, Table, write_page
 from partonfit.studies.folds import SCORES
 from partonfit.studies.hyperopt import Scan
 from partonfit.studies.trials import Trial
@@ -20,7 +26,7 @@ from partonfit.studies.trials import Trial
 _LOGARITHMIC = ("learning_rate", "clipnorm", "positivity_initial")
 _SIGNIFICANT = 2.0
 _CEILING = 0.85
-"""The share of the trials within the range of a loss axis. The others are drawn at its top."""
+"""The share of the trials within the range of a loss axis."""
 
 
 def _comparison(best: Trial, default: Trial) -> str:
@@ -46,31 +52,31 @@ def statements(scan: Scan) -> list[str]:
     return [*lines, "The best of many trials is flattered by chance. --held-out tests it afresh."]
 
 
-def _scatter(ax: Axes, scan: Scan, x: np.ndarray) -> list[tuple[Artist, str]]:
-    """Draw each trial's loss at its x."""
+def _scatter(scan: Scan, axis: Axis, x: np.ndarray, *behind: Mark) -> Panel:
+    """Draw each trial's loss at its x. A failed trial's is infinite, and so above the frame."""
     costs = np.array([trial.cost for trial in scan.trials])
     finite = costs[np.isfinite(costs)]
-    low, high = style.limits([finite[finite <= np.quantile(finite, _CEILING)], costs[:1]])
-    y, best = costs.clip(max=high), costs.argmin()
-    off = costs > high
-    ax.set(ylim=(low, high + 0.05 * (high - low)), ylabel=f"loss ({scan.summary['loss']})")
-    return [
-        (ax.plot(x[~off], y[~off], **style.point_style(0), ms=3)[0], "trial"),
-        (ax.plot(x[off], y[off], "^", color=style.GREY, ms=3)[0], "off the scale, or failed"),
-        (ax.plot(x[0], y[0], **style.point_style(1), ms=6)[0], "default"),
-        (ax.plot(x[best], y[best], **style.point_style(2), ms=6)[0], "best"),
+    y = Axis(
+        f"loss ({scan.summary['loss']})",
+        limits=limits([finite[finite <= np.quantile(finite, _CEILING)], costs[:1]]),
+    )
+    best = [costs.argmin()]
+    marks = [
+        *behind,
+        Points(x, costs, "trial", style.series(0).but(size=4)),
+        Points(x[:1], costs[:1], "default", style.series(1).but(size=8)),
+        Points(x[best], costs[best], "best", style.series(2).but(size=8)),
     ]
+    return Panel(axis, y, marks)
 
 
-def _history(scan: Scan) -> Figure:
-    figure, (ax,) = style.panels(1, size=(7, 2.6), left=0.95)
+def _history(scan: Scan) -> Plot:
     x = np.arange(len(scan.trials)) - sum(not trial.sampled for trial in scan.trials) + 1
-    entries = _scatter(ax, scan, x)
     record = np.minimum.accumulate([trial.cost for trial in scan.trials])
-    (line,) = ax.step(x, record, where="post", color="black", linewidth=0.7, zorder=0)
-    ax.set_xlabel("trial")
-    style.legend(figure, [*entries, (line, "best so far")])
-    return figure
+    steps = Curve(np.repeat(x, 2)[1:], np.repeat(record, 2)[:-1], "best so far")
+    panel = _scatter(scan, Axis("trial", integer=True), x, steps)
+    caption = "The loss of each trial. Lower is better, and a failed trial is above the frame."
+    return Plot("history", caption, [panel], size=(680, 250))
 
 
 def _varied(trials: Sequence[Trial]) -> dict[str, list[Any]]:
@@ -83,25 +89,25 @@ def _varied(trials: Sequence[Trial]) -> dict[str, list[Any]]:
     return {key: values for key, values in columns.items() if len(set(values)) > 1}
 
 
-def _parameters(scan: Scan, columns: dict[str, list[Any]]) -> Figure:
+def _parameters(scan: Scan, columns: dict[str, list[Any]]) -> list[Panel]:
     if hidden := columns.get("hidden"):
         rest = {key: values for key, values in columns.items() if key != "hidden"}
         layers, nodes = [str(len(widths)) for widths in hidden], [sum(widths) for widths in hidden]
         columns = {"layers": layers, "hidden nodes": nodes, **rest}
-    figure, axes = style.panels(len(columns), size=(2.0, 1.75), left=0.95, gap=(0.95, 0.58))
-    for ax, (key, values) in zip(axes, columns.items(), strict=True):
+    panels = []
+    for key, values in columns.items():
+        label = key.replace("_", " ")
         if isinstance(values[0], str):
             names, places = np.unique(values, return_inverse=True)
-            x = places + np.linspace(-0.3, 0.3, len(places))
-            ax.set_xticks(range(len(names)), names.tolist())
+            x, axis = (
+                places + np.linspace(-0.3, 0.3, len(places)),
+                Axis(label, names=names.tolist()),
+            )
         else:
             x = np.array(values, float)
-        if key in _LOGARITHMIC and np.nanmax(x) > 30 * np.nanmin(x):
-            style.logarithmic(ax, "x")
-        entries = _scatter(ax, scan, x)
-        ax.set_xlabel(key.replace("_", " "))
-    style.legend(figure, entries)
-    return figure
+            axis = axis_for(label, x[np.isfinite(x)], 30) if key in _LOGARITHMIC else Axis(label)
+        panels.append(_scatter(scan, axis, x))
+    return panels
 
 
 def _scores(name: str, caption: str, rows: list[tuple[str, Trial, int]]) -> Table:
@@ -109,8 +115,8 @@ def _scores(name: str, caption: str, rows: list[tuple[str, Trial, int]]) -> Tabl
     return Table(name, caption, ["", *SCORES], body)
 
 
-def write_report(scan: Scan) -> Path:
-    """Write `report.html`, with its figures and tables, in the scan's folder."""
+def write_report(scan: Scan, figure_format: FigureFormat | None = None) -> Path:
+    """Write `report.html`, with its tables, in the scan's folder."""
     ranking, varied = scan.ranking, _varied(scan.ranking)
     rows = [
         [rank + 1, t.name, *t.loss, *(t.scores[k].mean() for k in ("held_out_chi2", "fitted_chi2"))]
@@ -123,10 +129,10 @@ def write_report(scan: Scan) -> Path:
     if scan.held_out:
         caption = "Both settings fitted to all the scan's data, and scored on the held-out data."
         result.append(_scores("held-out", caption, [(t.name, t, 0) for t in scan.held_out]))
-    plots = [Plot("history", "The loss of each trial. Lower is better.", partial(_history, scan))]
+    plots = [_history(scan)]
     if varied:
-        draw = partial(_parameters, scan, _varied(scan.trials))
-        plots.append(Plot("settings", "The loss against each setting that was varied.", draw))
+        panels = _parameters(scan, _varied(scan.trials))
+        plots.append(Plot("settings", "The loss against each setting that was varied.", panels))
     by_fold = [
         (f"{trial.name}, fold {k + 1}", trial, k)
         for trial in dict.fromkeys((scan.trials[0], ranking[0]))
@@ -150,4 +156,5 @@ def write_report(scan: Scan) -> Path:
             Section("Card", [Section("The winner, best.yaml", [Listing(dump_card(scan.best))])]),
         ],
         description=f"{len(scan.trials)} settings, each scored on {len(scan.folds)} folds.",
+        figure_format=figure_format,
     )

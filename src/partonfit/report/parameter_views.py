@@ -1,17 +1,25 @@
 """What a fit of a fixed form adds: its parameters, and its eigenvectors or its posterior."""
 
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from partonfit.pdfs.uncertainty import ErrorRule
 from partonfit.report import style
-from partonfit.report.page import Block, Plot, Section, Table, cell
+from partonfit.report.figure import (
+    Axis,
+    Cells,
+    Curve,
+    Panel,
+    Plot,
+    Points,
+    Polygon,
+    histogram,
+    limits,
+)
+from partonfit.report.labels import shortened
+from partonfit.report.page import Block, Section, Table, cell
 from partonfit.support.cache import Arrays
 
 _CORNER_PARAMETERS = 7
@@ -54,10 +62,10 @@ def parameter_blocks(arrays: Arrays, summary: Mapping[str, Any], rule: ErrorRule
     header = ("parameter", "at the minimum", "central", "error", "lower limit", "upper limit")
     columns = arrays["best_parameters"], rule.central(values), rule.error(values)
     rows = list(zip(names, *columns, *arrays["parameter_ranges"].T, strict=True))
-    draw = partial(matrix_figure, correlation, names, names, "parameter", "correlation")
+    caption = "Correlations of the parameters."
     details: list[Block] = [
         Table("parameters", "The free parameters.", header, rows),
-        Plot("parameter-correlations", "Correlations of the parameters.", draw),
+        matrix_plot("parameter-correlations", caption, Cells(correlation, "correlation"), names),
     ]
     return [*blocks, Section("Parameters", details)]
 
@@ -68,23 +76,15 @@ def _joined(value: Any) -> Any:
     return ("; ".join(map(cell, value)) or "none") if isinstance(value, list) else value
 
 
-def matrix_figure(
-    values: np.ndarray, rows: list[str], columns: list[str], xlabel: str, quantity: str
-) -> Figure:
-    """Draw values[parameter, column] between −1 and 1."""
-    step, margin = float(np.clip(4 / len(rows), 0.13, 0.4)), 1.5
-    width, height = step * len(columns), step * len(rows)
-    figure = Figure((width + margin + 1.1, height + margin + 0.2))
-    inches = np.tile(figure.get_size_inches(), 2)
-    ax = figure.add_axes(tuple(np.array([margin, margin, width, height]) / inches))
-    scale = figure.add_axes(tuple(np.array([margin + width + 0.15, margin, 0.15, height]) / inches))
-    image = ax.imshow(values, cmap="RdBu_r", vmin=-1, vmax=1, aspect="auto", interpolation="none")
-    figure.colorbar(image, scale, label=quantity)
-    ax.set_xticks(range(len(columns)), [style.shortened(c, 16) for c in columns], rotation=90)
-    ax.set_yticks(range(len(rows)), [style.shortened(row, 16) for row in rows])
-    ax.tick_params(length=0, labelsize=7)
-    ax.set(xlabel=xlabel, ylabel="parameter")
-    return figure
+def matrix_plot(
+    name: str, caption: str, cells: Cells, parameters: list[str], columns: Axis | None = None
+) -> Plot:
+    """Draw cells[parameter, column]. By default, the columns are the parameters too."""
+    rows = Axis("parameter", names=[shortened(parameter, 16) for parameter in parameters])
+    columns = columns or rows
+    step = float(np.clip(380 / len(parameters), 13, 38))
+    size = max(step * len(columns.names), 80), max(step * len(parameters), 80)
+    return Plot(name, caption, [Panel(columns, rows, [cells])], size)
 
 
 def _hessian_blocks(arrays: Arrays, names: list[str]) -> list[Block]:
@@ -100,27 +100,18 @@ def _hessian_blocks(arrays: Arrays, names: list[str]) -> list[Block]:
     flat = np.where(arrays["flat"], "yes", "")
     columns = numbers, eigenvalues, leading, *tolerances.T, *arrays["limits"].T, flat
 
-    def spectrum() -> Figure:
-        figure, (left, right) = style.panels(2, size=(4.4, 2.4))
-        left.plot(numbers, abs(eigenvalues), **style.point_style(2))
-        style.logarithmic(left, "y")
-        left.set_ylabel("|eigenvalue|")
-        entries = [
-            (right.bar(numbers, sign * side, color=colour)[0], label)
-            for side, sign, colour, label in zip(
-                tolerances.T, (1, -1), style.COLOURS, ("plus member", "minus member"), strict=False
-            )
-        ]
-        right.set_ylabel("tolerance ±√Δχ²")
-        for ax in (left, right):
-            ax.set_xlabel("eigenvector")
-            ax.locator_params("x", integer=True, nbins=10)
-        style.legend(figure, entries)
-        return figure
-
-    draw = partial(
-        matrix_figure, vectors.T, names, list(map(str, numbers)), "eigenvector", "component"
-    )
+    along, edges = Axis("eigenvector", integer=True), np.arange(len(numbers) + 1) + 0.5
+    sizes = Points(numbers, abs(eigenvalues), look=style.series(2))
+    bars = [
+        histogram(sign * tolerances[:, side], edges, label, style.series(side).but(opacity=0.5))
+        for side, (sign, label) in enumerate(
+            ((1, "plus member, above"), (-1, "minus member, below"))
+        )
+    ]
+    spectrum = [
+        Panel(along, Axis("|eigenvalue|", log=True), [sizes]),
+        Panel(along, Axis("tolerance ±√Δχ²"), bars),
+    ]
     caption = "Eigenvalues of half the Hessian, with parameters in units of their ranges"
     details: list[Block] = [
         Table(
@@ -129,10 +120,16 @@ def _hessian_blocks(arrays: Arrays, names: list[str]) -> list[Block]:
             header,
             list(zip(*columns, strict=True)),
         ),
-        Plot("eigenvectors", "The eigenvectors' components.", draw),
+        matrix_plot(
+            "eigenvectors",
+            "The eigenvectors' components.",
+            Cells(vectors.T, "component"),
+            names,
+            Axis("eigenvector", names=list(map(str, numbers))),
+        ),
     ]
     return [
-        Plot("tolerances", f"{caption}, and tolerances.", spectrum),
+        Plot("tolerances", f"{caption}, and tolerances.", spectrum, size=(420, 230)),
         Section("Eigenvectors", details),
     ]
 
@@ -146,69 +143,73 @@ def _posterior_blocks(arrays: Arrays, names: list[str], correlation: np.ndarray)
         Plot(
             "corner",
             f"The posterior of {which} parameters. The contours hold 68% and 95% of it.",
-            partial(_corner, samples[:, shown], [names[i] for i in shown]),
+            _corner(samples[:, shown], [names[i] for i in shown]),
+            size=(110, 110),
+            columns=len(shown),
         )
     ]
     if "nested_curve" in arrays:
         caption = (
             "Nested sampling runs from right to left. It has converged if the weight dies out."
         )
-        blocks.append(Plot("nested-sampling", caption, partial(_progress, arrays["nested_curve"])))
+        panels = _progress(arrays["nested_curve"])
+        blocks.append(Plot("nested-sampling", caption, panels, size=(420, 210)))
     return blocks
 
 
-def _corner(samples: np.ndarray, names: list[str]) -> Figure:
-    count = len(names)
-    figure, axes = style.panels(count**2, count, size=(1.2, 1.2), gap=(0.08, 0.08), left=0.95)
-    ranges = [style.limits([column], 0.998) for column in samples.T]
-    labels = [style.shortened(name, 18) for name in names]
-    for (row, column), ax in zip(np.ndindex(count, count), axes, strict=True):
-        if column > row:
-            ax.remove()
-            continue
+def _corner(samples: np.ndarray, names: list[str]) -> list[Panel | None]:
+    axes = [
+        Axis(shortened(name, 18), limits=limits([column], 0.998))
+        for name, column in zip(names, samples.T, strict=True)
+    ]
+
+    def panel(row: int, column: int) -> Panel | None:
         if column == row:
-            ax.stairs(*np.histogram(samples[:, row], 30, ranges[row]), color=style.COLOURS[0])
-        else:
-            _contours(ax, samples[:, [column, row]], [ranges[column], ranges[row]])
-        ax.set_xlim(ranges[column])
-        ax.tick_params(labelsize=7)
-        if row == count - 1:
-            ax.set(xlabel=labels[column], xticks=_inner_ticks(*ranges[column]))
-        else:
-            ax.set_xticks([])
-        if column == 0:
-            ax.set_ylabel(labels[row] if row else "samples")
-            ax.set_yticks(_inner_ticks(*ax.get_ylim()))
-        else:
-            ax.set_yticks([])
-    return figure
+            steps = histogram(*np.histogram(samples[:, row], 30, axes[row].limits))
+            return Panel(axes[row], Axis("samples", integer=True), [steps])
+        if column < row:
+            return Panel(axes[column], axes[row], contours(samples[:, [column, row]]))
+        return None
+
+    return [panel(*place) for place in np.ndindex(len(names), len(names))]
 
 
-def _inner_ticks(low: float, high: float) -> np.ndarray:
-    """Return round values that keep clear of the neighbouring panels' ticks."""
-    ticks = np.asarray(MaxNLocator(4).tick_values(low, high))
-    return ticks[abs(ticks - (low + high) / 2) < 0.36 * (high - low)]
+def contours(pairs: np.ndarray) -> list[Polygon]:
+    """Return the densest regions that hold 95% and 68% of pairs[sample, 2]."""
+    from contourpy import contour_generator
+    from scipy.ndimage import gaussian_filter
+
+    # Smoothing along the samples' own principal axes keeps a narrow ridge narrow.
+    centre = pairs.mean(axis=0)
+    _, widths, directions = np.linalg.svd(pairs - centre, full_matrices=False)
+    if widths[1] <= 1e-12 * widths[0]:
+        return []
+    basis = widths[:, None] * directions / np.sqrt(len(pairs))
+    edges, step = np.linspace(-6, 6, 81, retstep=True)
+    first, second = np.linalg.solve(basis.T, (pairs - centre).T)
+    counts = np.histogram2d(first, second, [edges, edges])[0]
+    density = gaussian_filter(counts, len(pairs) ** (-1 / 6) / step)
+    order = np.argsort(-density, axis=None)
+    held = np.cumsum(counts.flat[order]) / counts.sum()
+    middles = edges[0] + step * (np.arange(len(density) + 2) - 0.5)
+    tracer = contour_generator(middles, middles, np.pad(density, 1).T)
+    polygons = []
+    for share, opacity in ((0.95, 0.25), (0.68, 0.75)):
+        level, look = (
+            density.flat[order[np.searchsorted(held, share)]],
+            style.SOLID.but(opacity=opacity),
+        )
+        for line in tracer.lines(level):
+            x, y = (centre + np.asarray(line) @ basis).T
+            polygons.append(Polygon(x, y, f"{share:.0%}", look))
+    return polygons
 
 
-def _contours(ax: Axes, pairs: np.ndarray, ranges: list[tuple[float, float]]) -> None:
-    """Shade the densest regions that hold 68% and 95% of pairs[sample, 2]."""
-    from scipy.stats import gaussian_kde
-
-    x, y = np.meshgrid(*(np.linspace(*ends, 40) for ends in ranges))
-    # A kernel with the samples' own covariance keeps a narrow ridge narrow.
-    density = gaussian_kde(pairs[:1500].T)
-    levels = np.quantile(density(pairs[-500:].T), [0.05, 0.32])
-    heights = density([x.ravel(), y.ravel()]).reshape(x.shape)
-    ax.contourf(x, y, heights, [*levels, np.inf], colors=["#A6D4F0", style.COLOURS[0]])
-    ax.set_ylim(ranges[1])
-
-
-def _progress(curve: np.ndarray) -> Figure:
+def _progress(curve: np.ndarray) -> list[Panel]:
     volume, likelihood, weight = curve.T
-    figure, (left, right) = style.panels(2, size=(4.4, 2.2))
-    left.plot(volume, likelihood.max() - likelihood + 1, **style.line_style(0))
-    style.logarithmic(left, "y")
-    left.set(xlabel="ln X, the prior volume left", ylabel="1 + ln L(best) − ln L")
-    right.plot(volume, weight, **style.line_style(0))
-    right.set(xlabel="ln X, the prior volume left", ylabel="posterior weight per unit ln X")
-    return figure
+    x, look = Axis("ln X, the prior volume left"), style.series(0)
+    below_best = Curve(volume, likelihood.max() - likelihood + 1, look=look)
+    return [
+        Panel(x, Axis("1 + ln L(best) − ln L", log=True), [below_best]),
+        Panel(x, Axis("posterior weight per unit ln X"), [Curve(volume, weight, look=look)]),
+    ]

@@ -4,14 +4,19 @@ from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from partonfit.pdfs import statistics
 from partonfit.pdfs.ensemble import Ensemble, shared_x
-from partonfit.pdfs.plot import symbol
 from partonfit.report import style
-from partonfit.report.curves import Curves, View, bands, grid
-from partonfit.report.page import Block, Plot, Section, Table
+from partonfit.report.curves import Curves, View, bands, grid, set_label
+from partonfit.report.figure import (
+    Axis,
+    Panel,
+    Plot,
+    Points,
+)
+from partonfit.report.labels import parton
+from partonfit.report.page import Block, Section, Table
 from partonfit.report.pdf_views import BASES, scales
 
 _SMALL_X = np.geomspace(1e-6, 1e-2, 33)
@@ -56,7 +61,7 @@ def _exponents(ensembles: Sequence[Ensemble], q0: float) -> list[Block]:
             for e in ensembles:
                 exponent = statistics.effective_exponents(x, e.xf(x, q0, flavour))[which]
                 curves = Curves(e.name, e.rule, x, exponent)
-                quantities.setdefault(symbol(flavour), []).append(curves)
+                quantities.setdefault(parton(flavour), []).append(curves)
                 rows += [
                     (letter, flavour, e.name, x[i], curves.central[i], curves.error[i])
                     for i in (0, -1)
@@ -66,7 +71,7 @@ def _exponents(ensembles: Sequence[Ensemble], q0: float) -> list[Block]:
             Plot(
                 f"exponents-{end}-x",
                 f"Effective {end}-x exponents at Q = {q0:g} GeV: |f| equals {power}.",
-                partial(grid, view, quantities),
+                grid(view, quantities, title=f"Q = {q0:g} GeV"),
             )
         )
     header = ("exponent", "flavour", "set", "x", "value", "error")
@@ -84,21 +89,21 @@ def _arc_lengths(ensembles: Sequence[Ensemble], q0: float) -> list[Block]:
         for name, central, error in sets
     ]
 
-    def draw() -> Figure:
-        figure, (ax,) = style.panels(1, size=(5.5, 2.4))
-        places = np.arange(len(statistics.ARC_FLAVOURS))
-        entries = []
-        for series, (name, central, error) in enumerate(sets):
-            x = places + style.offset(series, len(sets))
-            look = style.point_style(series)
-            entries.append((style.error_bars(ax, x, central, error, **look), name))
-        ax.set_xticks(places, map(symbol, statistics.ARC_FLAVOURS))
-        ax.set(xlabel="flavour", ylabel="arc length")
-        style.legend(figure, entries)
-        return figure
-
+    places = np.arange(len(statistics.ARC_FLAVOURS))
+    marks = [
+        Points(
+            places,
+            e.central(own),
+            set_label(e.name, e.rule, len(e)),
+            style.series(number).but(nudge=60 * style.offset(number, len(sets))),
+            e.error(own),
+        )
+        for number, (e, own) in enumerate(zip(ensembles, lengths, strict=True))
+    ]
+    x = Axis("flavour", names=[parton(flavour) for flavour in statistics.ARC_FLAVOURS])
+    panel = Panel(x, Axis("arc length"), marks, f"Q = {q0:g} GeV")
     caption = f"Arc lengths of x·xf at Q = {q0:g} GeV. A wiggly PDF has a long one."
     return [
-        Plot("arc-lengths", caption, draw),
+        Plot("arc-lengths", caption, [panel], size=(520, 230)),
         Table("arc-lengths", "Arc lengths.", ("flavour", "set", "value", "error"), rows),
     ]

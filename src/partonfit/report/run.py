@@ -6,12 +6,19 @@ from typing import Any
 
 from partonfit.cards import dump_card
 from partonfit.report.constraint_views import constraint_blocks
-from partonfit.report.data_views import Predicted, data_section, quality_section
-from partonfit.report.drawing import FigureFormat
-from partonfit.report.page import Block, Listing, Section, Table, write_page
+from partonfit.report.data_views import data_section
+from partonfit.report.explorer import explorer_section
+from partonfit.report.page import Block, FigureFormat, Listing, Section, Table, write_page
 from partonfit.report.parameter_views import parameter_blocks
 from partonfit.report.pdf_views import luminosity_section, overview, pdf_section
 from partonfit.report.property_views import property_blocks
+from partonfit.report.quality_views import (
+    Predicted,
+    dataset_scores,
+    quality_section,
+    verdict,
+    worst_datasets,
+)
 from partonfit.report.replica_views import replica_blocks
 from partonfit.report.theory_parameter_views import theory_parameter_sections
 from partonfit.runs.result import Run
@@ -28,8 +35,8 @@ _HEADLINE = {
 }
 
 
-def write_report(run: Run, figure_format: FigureFormat = "svg") -> Path:
-    """Write `report.html`, `figures/` and `tables/` in the run's folder."""
+def write_report(run: Run, figure_format: FigureFormat | None = None) -> Path:
+    """Write `report.html` and `tables/` in the run's folder, and `figures/` if asked for."""
     ensemble, likelihood = run.ensemble, run.likelihood(t0=True)
     theories = [Predicted(ensemble.name, ensemble.rule, run.predictions)]
     headline = [(label, run.summary[key]) for key, label in _HEADLINE.items()]
@@ -37,16 +44,21 @@ def write_report(run: Run, figure_format: FigureFormat = "svg") -> Path:
         headline.append(("theory covariance, in every t0 χ²", covariance))
     left_out = {*_HEADLINE, "seconds.total"}  # That time counts the drawing of this page.
     record = [(k, v) for k, v in flattened(run.summary).items() if k not in left_out]
+    by_dataset = dataset_scores(likelihood, theories)
+    summary: list[Block] = [
+        verdict(run.summary["chi2_per_point"], run.summary["ndata"], by_dataset),
+        worst_datasets(by_dataset),
+        Table("summary", "The fit.", ("quantity", "value"), headline),
+        overview(ensemble),
+    ]
     sections = [
-        Section(
-            "Summary",
-            [Table("summary", "The fit.", ("quantity", "value"), headline), overview(ensemble)],
-        ),
+        Section("Summary", summary),
+        explorer_section([ensemble]),
         *theory_parameter_sections(run),
-        quality_section(likelihood, theories),
+        quality_section(likelihood, theories, by_dataset),
         pdf_section([ensemble]),
         luminosity_section([ensemble]),
-        data_section(likelihood, theories),
+        data_section(likelihood, theories, run.card.data),
         Section("Method", method_blocks(run)),
         Section("Properties", [*property_blocks([ensemble]), *constraint_blocks(run)]),
         Section(

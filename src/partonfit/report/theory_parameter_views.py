@@ -1,13 +1,12 @@
 """Fitted theory parameters: their values, and how they follow each other and the PDFs."""
 
-from functools import partial
-
 import numpy as np
-from matplotlib.figure import Figure
 
 from partonfit.report import style
-from partonfit.report.page import Block, Plot, Section, Table
-from partonfit.report.parameter_views import matrix_figure
+from partonfit.report.figure import Axis, Cells, Curve, Panel, Plot, Rule, distribution
+from partonfit.report.labels import parton, shortened
+from partonfit.report.page import Block, Section, Table
+from partonfit.report.parameter_views import matrix_plot
 from partonfit.runs.result import Run
 
 _X = np.geomspace(1e-4, 0.7, 80)
@@ -22,9 +21,9 @@ def theory_parameter_sections(run: Run) -> list[Section]:
         return []
     names, ensemble = list(found), run.ensemble
     with_pdfs = [
-        (name, parton, float(x), value)
+        (name, flavour, float(x), value)
         for name, own in found.items()
-        for parton, by_x in own["pdf_correlations"].items()
+        for flavour, by_x in own["pdf_correlations"].items()
         for x, value in by_x.items()
     ]
     strongest = (
@@ -33,8 +32,8 @@ def theory_parameter_sections(run: Run) -> list[Section]:
     )
     header = ("parameter", "value ± error", "prior", "most correlated PDF at Q0", "correlation")
     rows = [
-        (name, run.quoted(name), _prior(found[name]), f"{parton} at x = {x:g}", value)
-        for name, parton, x, value in strongest
+        (name, run.quoted(name), _prior(found[name]), f"{flavour} at x = {x:g}", value)
+        for name, flavour, x, value in strongest
     ]
     blocks: list[Block] = [
         "These were fitted with the PDFs. Each member has its own values, so the bands include "
@@ -44,16 +43,16 @@ def theory_parameter_sections(run: Run) -> list[Section]:
     if len(names) > 1:
         matrix = np.array([list(own["correlations"].values()) for own in found.values()])
         caption = "Correlations of the theory parameters."
-        draw = partial(matrix_figure, matrix, names, names, "parameter", "correlation")
         cells = [(name, *row) for name, row in zip(names, matrix.tolist(), strict=True)]
         table = Table("theory-parameter-correlations", caption, ("parameter", *names), cells)
-        blocks += [Plot(table.name, caption, draw), Section("Table of correlations", [table])]
+        plot = matrix_plot(table.name, caption, Cells(matrix, "correlation"), names)
+        blocks += [plot, Section("Table of correlations", [table])]
     xf = np.stack([ensemble.xf(_X, ensemble.q_min, flavour) for flavour in _FLAVOURS], axis=1)
     for name in names[:_MOST_DRAWN]:
         members = run.parameters[name]
-        draw = partial(_figure, name, members, ensemble.correlation(xf, members))
+        panels = _panels(name, members, ensemble.correlation(xf, members), ensemble.q_min)
         caption = f"The members' {name}, and its correlation with the PDFs at Q0."
-        blocks.append(Plot(f"parameter-{name}", caption, draw))
+        blocks.append(Plot(f"parameter-{name}", caption, panels, size=(420, 230)))
     caption, columns = "Correlations with the PDFs at Q0.", ("parameter", "PDF", "x", "correlation")
     blocks.append(
         Section(caption[:-1], [Table("parameters-and-pdfs", caption, columns, with_pdfs)])
@@ -66,18 +65,13 @@ def _prior(parameter: dict) -> str:
     return f"flat, {ends}" if prior == "flat" else f"{prior['mean']:g} ± {prior['sigma']:g}, {ends}"
 
 
-def _figure(name: str, members: np.ndarray, correlations: np.ndarray) -> Figure:
-    figure, (left, right) = style.panels(2, size=(4.4, 2.4))
-    left.stairs(*np.histogram(members[1:], bins="sqrt"), fill=True, color=style.COLOURS[0])
-    left.set(xlabel=style.shortened(name), ylabel="members")
-    left.locator_params(nbins=4)
-    left.locator_params("y", integer=True)
-    entries = [
-        (right.plot(_X, correlation, **style.line_style(series))[0], flavour)
-        for series, (flavour, correlation) in enumerate(zip(_FLAVOURS, correlations, strict=True))
+def _panels(name: str, members: np.ndarray, correlations: np.ndarray, q0: float) -> list[Panel]:
+    curves = [
+        Curve(_X, correlation, parton(flavour), style.series(number))
+        for number, (flavour, correlation) in enumerate(zip(_FLAVOURS, correlations, strict=True))
     ]
-    right.axhline(0, color=style.GREY, linewidth=0.8)
-    style.logarithmic(right, "x")
-    right.set(xlabel="x", ylabel="correlation", ylim=(-1, 1))
-    style.legend(figure, entries)
-    return figure
+    y = Axis(f"correlation with {shortened(name, 24)}", limits=(-1, 1))
+    return [
+        distribution(shortened(name), members[1:]),
+        Panel(Axis("x", log=True), y, [Rule(y=0), *curves], f"Q = {q0:g} GeV"),
+    ]
