@@ -142,64 +142,71 @@ class Predictor(eqx.Module):
             points[operation].extend(range(end - table.ndata, end))
         offsets = np.cumsum([0] + [len(rows.get(s, ())) for s in range(-1, len(coordinates.x))])
         merged = {name: np.concatenate(places[name], axis=1) for name in sorted(places)}
-        return cls(
-            linear=jnp.asarray(np.reshape(rows.pop(-1, []), (-1, coordinates.size)), dtype),
-            hessians={start: jnp.asarray(np.stack(rows.pop(start))) for start in sorted(rows)},
-            operands={
-                k: jnp.asarray(offsets[p[..., 0] + 1] + p[..., 1]) for k, p in merged.items()
-            },
-            order=jnp.asarray(np.argsort([i for name in merged for i in points[name]])),
-            nodes=len(coordinates.x),
+        arrays = jax.device_put(
+            (
+                np.reshape(rows.pop(-1, []), (-1, coordinates.size)).astype(dtype),
+                {start: np.stack(rows.pop(start)) for start in sorted(rows)},
+                {name: offsets[p[..., 0] + 1] + p[..., 1] for name, p in merged.items()},
+                np.argsort([i for name in merged for i in points[name]]),
+            )
         )
+        return cls(*arrays, nodes=len(coordinates.x))
+
+    @property
+    def first_node(self) -> int:
+        """No prediction depends on the nodes before this one."""
+        return 0 if len(self.linear) else min(self.hessians, default=self.nodes - 1)
 
     def __call__(self, f: Array) -> Array:
         """Return the predictions [point]."""
         quadratic = [_half_form(hessian, part) for hessian, part in self._parts(f)]
-        return self._combine(jnp.concatenate([self.linear @ f, *quadratic]))
+        return self.combine(jnp.concatenate([self.linear @ f, *quadratic]))
 
     def linearise(self, f: Array) -> tuple[Array, Array]:
         """Return the predictions [point] and their Jacobian [point, f]."""
-        predictions, derivative, gradients = self._differentiate(f)
-        rows = jnp.concatenate([self.linear, *map(self._padded, gradients)])
-        return predictions, jax.vmap(derivative, in_axes=1, out_axes=1)(rows)
+        values, gradients = self.linearise_operands(f)
+        predictions, derivative = jax.linearize(self.combine, values)
+        return predictions, jax.vmap(derivative, in_axes=1, out_axes=1)(gradients)
+
+    def linearise_operands(self, f: Array) -> tuple[Array, Array]:
+        """Return what `combine` makes predictions of, and its Jacobian [operand, f]."""
+        values, gradients = self._differentiate(f)
+        return values, jnp.concatenate([self.linear, gradients])
 
     def tangent(self, f: Array) -> tuple[Array, Callable[[Array], Array], Callable[[Array], Array]]:
         """Return the predictions, v[f, k] -> J v, and w[k, point] -> w J, without forming J."""
-        predictions, derivative, gradients = self._differentiate(f)
-        ends = np.cumsum([len(self.linear), *map(len, gradients)])
+        values, gradients = self._differentiate(f)
+        predictions, derivative = jax.linearize(self.combine, values)
 
         def push(vectors: Array) -> Array:
-            parts = [g @ part for g, (_, part) in zip(gradients, self._parts(vectors), strict=True)]
-            rows = jnp.concatenate([self.linear @ vectors, *parts])
+            rows = jnp.concatenate([self.linear @ vectors, gradients @ vectors])
             return jax.vmap(derivative, in_axes=1, out_axes=1)(rows)
 
         def pull(weights: Array) -> Array:
-            transposed = jax.linear_transpose(derivative, jnp.zeros(ends[-1], f.dtype))
-            linear, *rest = jnp.split(jax.vmap(transposed)(weights)[0], ends[:-1], axis=1)
-            parts = (self._padded(w @ g) for w, g in zip(rest, gradients, strict=True))
-            return sum(parts, linear @ self.linear)
+            (rows,) = jax.vmap(jax.linear_transpose(derivative, values))(weights)
+            linear, hadronic = jnp.split(rows, [len(self.linear)], axis=1)
+            return linear @ self.linear + hadronic @ gradients
 
         return predictions, push, pull
 
-    def _differentiate(self, f: Array) -> tuple[Array, Callable[[Array], Array], list[Array]]:
-        """Return the predictions, their derivative in the operands, and each group's gradients."""
-        gradients = [(hessian @ part, part) for hessian, part in self._parts(f)]
-        values = jnp.concatenate([self.linear @ f, *(g @ part / 2 for g, part in gradients)])
-        return *jax.linearize(self._combine, values), [g for g, _ in gradients]
+    def _differentiate(self, f: Array) -> tuple[Array, Array]:
+        """Return all operands, and the gradients [operand, f] of the hadronic ones."""
+        groups = [self._padded(hessian @ part) for hessian, part in self._parts(f)]
+        gradients = jnp.concatenate([self.linear[:0], *groups])
+        return jnp.concatenate([self.linear @ f, gradients @ f / 2]), gradients
 
     def _parts(self, f: Array) -> list[tuple[Array, Array]]:
-        """Pair each group's Hessians with the entries of f[f, ...] that they act on."""
-        rest = f.shape[1:]
-        xf = f.reshape(len(f) // self.nodes, self.nodes, *rest)
-        groups = sorted(self.hessians.items())
-        return [(h, xf[:, start:].reshape(h.shape[1], *rest)) for start, h in groups]
+        """Pair each group's Hessians with the entries of f that they act on."""
+        xf = f.reshape(-1, self.nodes)
+        return [(h, xf[:, start:].ravel()) for start, h in sorted(self.hessians.items())]
 
     def _padded(self, rows: Array) -> Array:
         """Extend [row, a group's entries] with zeros to [row, f]."""
         xf = rows.reshape(len(rows), self.linear.shape[1] // self.nodes, -1)
         return jnp.pad(xf, ((0, 0), (0, 0), (self.nodes - xf.shape[2], 0))).reshape(len(rows), -1)
 
-    def _combine(self, values: Array) -> Array:
+    def combine(self, values: Array) -> Array:
+        """Return the predictions [point] from the values of the operands."""
         parts = [OPERATIONS[name](*values[rows]) for name, rows in sorted(self.operands.items())]
         return jnp.concatenate(parts)[self.order] if parts else values
 

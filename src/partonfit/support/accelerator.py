@@ -14,6 +14,7 @@ _MEMORY_VARIABLES = (
     "XLA_PYTHON_CLIENT_MEM_FRACTION",
     "XLA_CLIENT_MEM_FRACTION",
 )
+_WORTH_KEEPING_SECONDS = 0.03
 
 
 def _share_the_device() -> None:
@@ -27,6 +28,8 @@ def _keep_compiled_programs() -> None:
     if jax.config.values["jax_compilation_cache_dir"] is None:
         remove_damaged(folder := cache_dir() / "compiled")
         jax.config.update("jax_compilation_cache_dir", str(folder))
+        # A fit has dozens of small programs, and reading one is ten times quicker than making it.
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", _WORTH_KEEPING_SECONDS)
         # A cache that is read-only or full costs only time.
         warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
 

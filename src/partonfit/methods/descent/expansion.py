@@ -3,11 +3,12 @@
 At the anchor, values and gradients come from the full tables. Away from it, predictions are
 taken as linear in the step δ, and the curvature of χ² is kept in the few directions that the
 data see best. The error is thus of second order in δ, and the trainer measures it. A few ratios
-follow no linearisation. They are evaluated exactly at every epoch, and join f as further
-coordinates: g = (f, ratios).
+follow no linearisation. Only their numerators and denominators are linearised, and they join f as
+further coordinates: g = (f, ratios).
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import equinox as eqx
@@ -15,11 +16,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from scipy.linalg import block_diag
 
 from partonfit.methods.descent import sensitivity
 from partonfit.methods.descent.quadratic_chi2 import Layout, QuadraticChi2
-from partonfit.statistics.likelihood import Constraint, Likelihood
+from partonfit.methods.descent.rows import Rows, divide
+from partonfit.statistics.likelihood import Likelihood
 from partonfit.statistics.predictor import Coordinates, Predictor, design_matrix, is_linear
 
 RANK = 64
@@ -58,13 +59,10 @@ class Expansion(NamedTuple):
     """[side, direction, direction]: half the Hessian."""
     constraints: Array
     """[constraint point]"""
-    jacobian: Array
-    """[non-linear constraint point, f]"""
-
-
-def linear_first(constraints: Sequence[Constraint]) -> list[Constraint]:
-    """Order the constraints as an `Expansion` holds their points."""
-    return sorted(constraints, key=lambda constraint: not is_linear(constraint.table))
+    operands: Array
+    """The numerators and denominators of the ratios in g."""
+    jacobian: Rows
+    """Of the non-linear constraint points, then of the operands."""
 
 
 class Expander(eqx.Module):
@@ -75,12 +73,14 @@ class Expander(eqx.Module):
     nonlinear_constraints: Predictor
     directions: Array
     """[f, direction]"""
-    forwards: Array
-    """[f, (direction, linear constraint point)]"""
-    backwards: Array
-    """Its transpose, which is quicker kept than made."""
+    long: Rows
+    """The duals of the directions, then the linear constraint points that reach small x."""
+    short: Rows
+    """The other linear constraint points."""
     reference_pdf: Array
     """[f]: a proton of roughly the right shape."""
+    order: Array
+    """[constraint point]: its position among the points of the likelihood's constraints."""
 
     @classmethod
     def of(
@@ -92,59 +92,89 @@ class Expander(eqx.Module):
         rank: int,
     ) -> "Expander":
         nonlinear = Predictor.of(layout.tables, coordinates, dtype)
-        tables = [constraint.table for constraint in linear_first(likelihood.constraints)]
-        flat = design_matrix([table for table in tables if is_linear(table)], coordinates)
+        tables, nodes = [c.table for c in likelihood.constraints], len(coordinates.x)
+        linear = np.array([is_linear(table) for table in tables], bool)
+        linear = linear[likelihood.constraint_owners]
+        flat = design_matrix(tables, coordinates)[linear].astype(dtype)
+        first, short = divide(flat, nodes)
+        points = np.flatnonzero(linear)
+        order = np.concatenate([points[~short], points[short], np.flatnonzero(~linear)])
         probes: np.ndarray = sensitivity.probes(coordinates, 5).astype(dtype)
         directions = duals = np.zeros((coordinates.size, 0))
         if rank:
             jacobians = [layout.design[:, : coordinates.size].copy() for _ in probes]
-            for whole, part in zip(
-                jacobians, np.asarray(_jacobians(nonlinear, probes)), strict=True
-            ):
-                whole[layout.points] = part
+            for whole, probe in zip(jacobians, probes, strict=True):
+                whole[layout.points] = _jacobian(nonlinear, probe)
             directions, duals = sensitivity.stiff_directions(
                 likelihood, coordinates, jacobians, rank
             )
-        forwards = np.hstack([duals, flat.T])
-        return cls(
+        expander = cls(
             nonlinear,
             Predictor.of(layout.exact_ratios, coordinates, dtype),
             Predictor.of([table for table in tables if not is_linear(table)], coordinates, dtype),
-            *(
-                jnp.asarray(matrix, dtype)
-                for matrix in (directions, forwards, forwards.T, probes[0])
-            ),
+            directions.astype(dtype),
+            Rows.of(np.vstack([duals.T, flat[~short]], dtype=dtype), nodes, 0),
+            Rows.of(flat[short], nodes, first),
+            probes[0],
+            order,
         )
+        return jax.device_put(expander)
 
     def masked(self, quadratic: QuadraticChi2) -> MaskedChi2:
         """Do what all the anchors of a replica share."""
-        dtype = self.directions.dtype
-        along = block_diag(np.asarray(self.directions), np.eye(len(self.exact_ratios.order)))
+        dtype, directions = self.directions.dtype, np.asarray(self.directions)
+
+        def along(matrix: np.ndarray) -> np.ndarray:
+            """Turn the last axis from u into the directions, of which each ratio is one."""
+            of_f, of_ratios = np.split(matrix[..., :-1].astype(dtype), [len(directions)], axis=-1)
+            return np.concatenate([of_f @ directions, of_ratios], axis=-1)
+
         cross = [matrix for matrix in quadratic.cross if matrix is not None]
-        return MaskedChi2(
-            *jax.tree.map(
-                jnp.asarray,
-                (
-                    quadratic.linear,
-                    quadratic.precision,
-                    cross,
-                    [(matrix[..., :-1] @ along).astype(dtype) for matrix in cross],
-                    (along.T @ quadratic.linear[:, :-1, :-1] @ along).astype(dtype),
-                    quadratic.data.astype(dtype),
-                    quadratic.counts.astype(dtype),
-                ),
+        return jax.device_put(
+            MaskedChi2(
+                quadratic.linear,
+                quadratic.precision,
+                cross,
+                [along(matrix) for matrix in cross],
+                along(along(quadratic.linear).mT),
+                quadratic.data.astype(dtype),
+                quadratic.counts.astype(dtype),
             )
         )
+
+    def blank(self) -> Expansion:
+        """Return an expansion of zeros, for a replica that has no anchor yet."""
+        (size, rank), ratios = self.directions.shape, self.exact_ratios
+        points = len(self.nonlinear_constraints.order)
+        operands = len(ratios.linear) + sum(map(len, ratios.hessians.values()))
+        g, directions = size + len(ratios.order), rank + len(ratios.order)
+        zeros = partial(np.zeros, dtype=self.directions.dtype)
+        return Expansion(
+            zeros(g),
+            np.zeros((), bool),
+            zeros(2),
+            zeros((2, g)),
+            zeros((2, directions, directions)),
+            zeros(len(self.order)),
+            zeros(operands),
+            self._rows(zeros((points + operands, size))),
+        )
+
+    def _rows(self, jacobian: Array) -> Rows:
+        first = min(self.nonlinear_constraints.first_node, self.exact_ratios.first_node)
+        return Rows.of(jacobian, self.nonlinear.nodes, first)
 
     def constraints(self, f: Array) -> tuple[Array, Array]:
         """Return all constraint points, and the Jacobian of the non-linear ones."""
         values, jacobian = self.nonlinear_constraints.linearise(f)
-        return jnp.concatenate([self.backwards[self.directions.shape[1] :] @ f, values]), jacobian
+        long = self.long(f)[self.directions.shape[1] :]
+        return jnp.concatenate([long, self.short(f), values]), jacobian
 
     def expand(self, f: Array, masked: MaskedChi2, at_reference: Array | bool = False) -> Expansion:
         """Anchor at `f`. If `at_reference`, linearise the data about the reference PDF instead."""
         centre = jnp.where(at_reference, self.reference_pdf, f)
-        g = jnp.concatenate([f, self.exact_ratios(centre)])
+        operands, slopes = self.exact_ratios.linearise_operands(centre)
+        g = jnp.concatenate([f, self.exact_ratios.combine(operands)])
         u = jnp.append(g, 1).astype(jnp.float64)  # Large terms cancel in χ².
         pull = masked.linear @ u
         chi2, slope, curvature = pull @ u, pull[:, :-1], masked.curvature
@@ -171,13 +201,16 @@ class Expander(eqx.Module):
         chi2 += (weight * residuals).sum(axis=1)
         slope = slope.at[:, : len(f)].add(pull_back(weight.astype(f.dtype)))
         curvature += jnp.concatenate(curvatures, axis=1).mT @ along
+        constraints, jacobian = self.constraints(f)
         return Expansion(
             g,
             jnp.asarray(at_reference),
             chi2.astype(f.dtype),
             2 * slope.astype(f.dtype),
             (curvature + curvature.mT) / 2,
-            *self.constraints(f),
+            constraints,
+            operands,
+            self._rows(jnp.concatenate([jacobian, jnp.where(at_reference, 0, slopes)])),
         )
 
     def evaluate(self, local: Expansion, f: Array) -> tuple[Array, Array, Callable[[Array], Array]]:
@@ -186,26 +219,29 @@ class Expander(eqx.Module):
         The last is a function of the penalties' gradient in the constraint points.
         """
         rank, size = self.directions.shape[1], len(f)
-        ratios, back = jax.vjp(
-            lambda at: self.exact_ratios(jnp.where(local.at_reference, self.reference_pdf, at)), f
-        )
-        step = jnp.concatenate([f, ratios]) - local.anchor
-        z, flat = jnp.split(step[:size] @ self.forwards, [rank])
+        shift = f - local.anchor[:size]
+        z, long = jnp.split(self.long(shift), [rank])
+        bent, moved = jnp.split(local.jacobian(shift), [len(self.nonlinear_constraints.order)])
+        ratios, back = jax.vjp(self.exact_ratios.combine, local.operands + moved)
+        step = jnp.concatenate([shift, ratios - local.anchor[size:]])
         z = jnp.concatenate([z, step[size:]])
         pull = local.curvature @ z
         chi2 = local.chi2 + local.gradient @ step + pull @ z
-        values = local.constraints + jnp.concatenate([flat, local.jacobian @ step[:size]])
+        values = local.constraints + jnp.concatenate([long, self.short(shift), bent])
 
         def gradient(force: Array) -> Array:
-            shared = jnp.concatenate([2 * pull[0, :rank], force[: len(flat)]]) @ self.backwards
-            (of_ratios,) = back(local.gradient[0, size:] + 2 * pull[0, rank:])
+            (of_operands,) = back(local.gradient[0, size:] + 2 * pull[0, rank:])
+            on_long, on_short, on_bent = jnp.split(force, [len(long), len(force) - len(bent)])
             return (
-                local.gradient[0, :size] + shared + of_ratios + force[len(flat) :] @ local.jacobian
+                local.gradient[0, :size]
+                + self.long.back(jnp.concatenate([2 * pull[0, :rank], on_long]))
+                + self.short.back(on_short)
+                + local.jacobian.back(jnp.concatenate([on_bent, of_operands]))
             )
 
         return chi2, values, gradient
 
 
 @jax.jit
-def _jacobians(predictor: Predictor, probes: Array) -> Array:
-    return jax.vmap(predictor.linearise)(probes)[1]
+def _jacobian(predictor: Predictor, f: Array) -> Array:
+    return predictor.linearise(f)[1]

@@ -1,15 +1,23 @@
 """Update rules with Keras's constants, as n3fit runs them. Each gives a step for a unit rate."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import optax
+import numpy as np
 from jax import Array
 
 from partonfit.models.base import Tree
 
 _EPSILON = 1e-7
+
+
+class Rule(NamedTuple):
+    init: Callable[[np.ndarray], Tree]
+    """Parameters -> the moments before the first step."""
+    update: Callable[[Array, Tree], tuple[Array, Tree]]
+    """(gradient, moments) -> (step, moments)"""
 
 
 class _NadamState(NamedTuple):
@@ -19,14 +27,14 @@ class _NadamState(NamedTuple):
     second: Array
 
 
-def _nadam(beta1: float = 0.9, beta2: float = 0.999) -> optax.GradientTransformation:
-    """Nadam with a rising momentum, which `optax.nadam` lacks."""
+def _nadam(beta1: float = 0.9, beta2: float = 0.999) -> Rule:
+    """Nadam with a rising momentum, which Optax's lacks."""
 
-    def init(theta: Array) -> _NadamState:
-        zero = jnp.zeros((), theta.dtype)
-        return _NadamState(zero, zero + 1, jnp.zeros_like(theta), jnp.zeros_like(theta))
+    def init(theta: np.ndarray) -> Tree:
+        step, product = np.array([0, 1], theta.dtype)
+        return _NadamState(step, product, *np.zeros((2, *theta.shape), theta.dtype))
 
-    def update(g: Array, state: _NadamState, theta: Tree = None) -> tuple[Array, _NadamState]:
+    def update(g: Array, state: _NadamState) -> tuple[Array, _NadamState]:
         t = state.step + 1
         now, following = (beta1 * (1 - 0.96 ** (t + ahead) / 2) for ahead in (0, 1))
         product = state.product * now
@@ -36,32 +44,44 @@ def _nadam(beta1: float = 0.9, beta2: float = 0.999) -> optax.GradientTransforma
         spread = jnp.sqrt(second * (1 / (1 - beta2**t)))
         return mean / (spread + _EPSILON), _NadamState(t, product, first, second)
 
-    return optax.GradientTransformation(init, update)  # type: ignore[arg-type]
+    return Rule(init, update)
 
 
-def _adam(beta1: float = 0.9, beta2: float = 0.999) -> optax.GradientTransformation:
+def _adam(beta1: float = 0.9, beta2: float = 0.999) -> Rule:
     """Adam with ε added before the bias correction. Optax adds it after, which lengthens the first
     steps many times over when gradients are clipped to about ε."""
 
-    def init(theta: Array) -> tuple[Array, ...]:
-        return jnp.zeros((), theta.dtype), jnp.zeros_like(theta), jnp.zeros_like(theta)
+    def init(theta: np.ndarray) -> Tree:
+        return np.zeros((), theta.dtype), np.zeros_like(theta), np.zeros_like(theta)
 
-    def update(g: Array, state: tuple[Array, ...], theta: Tree = None) -> tuple[Array, Tree]:
+    def update(g: Array, state: Tree) -> tuple[Array, Tree]:
         t = state[0] + 1
         first = beta1 * state[1] + (1 - beta1) * g
         second = beta2 * state[2] + (1 - beta2) * g**2
         correction = jnp.sqrt(1 - beta2**t) / (1 - beta1**t)
         return correction * first / (jnp.sqrt(second) + _EPSILON), (t, first, second)
 
-    return optax.GradientTransformation(init, update)  # type: ignore[arg-type]
+    return Rule(init, update)
 
 
-OPTIMIZERS: dict[str, optax.GradientTransformation] = {
-    "nadam": _nadam(),
-    "adam": _adam(),
-    "rmsprop": optax.scale_by_rms(decay=0.9, eps=_EPSILON),
-    "adadelta": optax.scale_by_adadelta(rho=0.95, eps=_EPSILON),
-}
+def _rmsprop(decay: float = 0.9) -> Rule:
+    def update(g: Array, square: Array) -> tuple[Array, Array]:
+        square = decay * square + (1 - decay) * g**2
+        return g / jnp.sqrt(square + _EPSILON), square
+
+    return Rule(np.zeros_like, update)
+
+
+def _adadelta(decay: float = 0.95) -> Rule:
+    def update(g: Array, state: Tree) -> tuple[Array, Tree]:
+        gradients = decay * state[0] + (1 - decay) * g**2
+        step = g * jnp.sqrt((state[1] + _EPSILON) / (gradients + _EPSILON))
+        return step, (gradients, decay * state[1] + (1 - decay) * step**2)
+
+    return Rule(lambda theta: (np.zeros_like(theta),) * 2, update)
+
+
+OPTIMIZERS = {"nadam": _nadam(), "adam": _adam(), "rmsprop": _rmsprop(), "adadelta": _adadelta()}
 
 
 def clip_each(gradients: Tree, limit: Array) -> Tree:

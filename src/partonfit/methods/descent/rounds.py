@@ -13,6 +13,7 @@ non-linear data linearised about a reference PDF of roughly the right shape.
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -88,17 +89,12 @@ class State(NamedTuple):
 
 
 def initial_state(program: Program, expander: Expander, inputs: ReplicaInputs) -> State:
-    """Return the state before the first round."""
-    theta = ravel_pytree(inputs.start.trained)[0]
-    zero = jnp.zeros((), jnp.int32)
+    """Return the state before the first round. NumPy makes it, so nothing is compiled."""
+    theta = np.concatenate([np.ravel(leaf) for leaf in jax.tree.leaves(inputs.start.trained)])
     moments = () if program.optimizer == "genetic" else OPTIMIZERS[program.optimizer].init(theta)
-    best = Best(theta, zero, jnp.full((), jnp.inf, theta.dtype))
-    f = jnp.zeros(len(expander.directions), theta.dtype)
-    shapes = jax.eval_shape(expander.expand, f, inputs.chi2)
-    local = jax.tree.map(lambda shape: jnp.zeros(shape.shape, shape.dtype), shapes)
-    position = Position(theta, moments, zero, best, jnp.zeros((), bool))
-    rate, error = jnp.ones((), theta.dtype), jnp.zeros((), theta.dtype)
-    return State(position, local, zero, rate, error, zero)
+    zero, number = np.zeros((), np.int32), partial(np.array, dtype=theta.dtype)
+    position = Position(theta, moments, zero, Best(theta, zero, number(np.inf)), np.array(False))
+    return State(position, expander.blank(), zero, number(1), number(0), zero)
 
 
 def advance(
@@ -166,7 +162,7 @@ def advance(
     comparable = (state.length > 1) & (state.local.at_reference == local.at_reference)
     error = jnp.where(comparable, abs(expander.evaluate(state.local, f)[0] - local.chi2).sum(), 0)
     trusted = error <= TOLERANCE
-    if len(local.jacobian):  # These constraints were linearised, so the best must prove itself.
+    if len(expander.nonlinear_constraints.order):  # Being linearised, they may have misled.
         trusted &= schedule.positivity(expander.constraints(pdf(after.best.theta))[0])[1]
     trusted |= after.best.epoch == before.best.epoch
     done = after.done & (trusted | (after.epoch >= schedule.epochs))

@@ -14,9 +14,16 @@ from partonfit.methods.base import generator
 from partonfit.methods.settings import ReplicaSettings
 from partonfit.statistics.combined_data import CombinedData
 
+MAX_EIGENMODES = 5000
+"""The eigenmodes of a larger block of correlated points would take longer than its fit."""
+
 
 def _shuffled(rng: np.random.Generator, chosen: int, size: int) -> np.ndarray:
     return rng.permutation(size) < chosen
+
+
+def _whitened(factor: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    return solve_triangular(factor, matrix, lower=True, check_finite=False)
 
 
 def _noise_factor(fraction: np.ndarray | float) -> np.ndarray:
@@ -35,6 +42,9 @@ def _noise_factor(fraction: np.ndarray | float) -> np.ndarray:
 
 class Split(ABC):
     """Draws masks, true for training, and whitens each side of a block of the covariance."""
+
+    masks = True
+    """Whether replicas have masks of their own."""
 
     def __init__(self, blocks: Sequence[Block], ndata: int) -> None:
         """Points that are in none of `blocks` belong to neither side."""
@@ -82,17 +92,20 @@ class Split(ABC):
 class ModeSplit(Split):
     """Divides the eigenmodes of the correlation matrix, so the sides are uncorrelated.
 
-    In a mask, the modes of a block take the places of its points, in ascending order.
+    In a mask, the modes of a block take the places of its points, in ascending order. A block of
+    more than `MAX_EIGENMODES` points takes the modes of its Cholesky factor, which are as
+    independent.
     """
 
     def __init__(self, blocks: Sequence[Block], ndata: int, fraction: float) -> None:
         super().__init__(blocks, ndata)
         self._fraction = fraction
-        self._rotations = []
-        for block in blocks:
-            errors = np.sqrt(np.diag(block.covariance))
-            values, vectors = np.linalg.eigh(block.covariance / np.outer(errors, errors))
-            self._rotations.append(vectors.T / np.outer(np.sqrt(values), errors))
+        self._rotations = {}
+        for i, block in enumerate(blocks):
+            if len(block.points) <= MAX_EIGENMODES:
+                errors = np.sqrt(np.diag(block.covariance))
+                values, vectors = np.linalg.eigh(block.covariance / np.outer(errors, errors))
+                self._rotations[i] = vectors.T / np.outer(np.sqrt(values), errors)
 
     def faithful_noise(self) -> dict[str, Any]:
         return dict.fromkeys(("uncorrelated", "correlated"), _noise_factor(self._fraction))
@@ -105,7 +118,9 @@ class ModeSplit(Split):
         return mask
 
     def prepare(self, block: int, matrix: np.ndarray) -> np.ndarray:
-        return self._rotations[block] @ matrix
+        if block in self._rotations:
+            return self._rotations[block] @ matrix
+        return _whitened(self.blocks[block].cholesky, matrix)
 
     def sides(self, block: int, mask: np.ndarray, prepared: np.ndarray) -> list[np.ndarray]:
         return [prepared[mask], prepared[~mask]]
@@ -140,12 +155,7 @@ class PointSplit(Split):
     def sides(self, block: int, mask: np.ndarray, prepared: np.ndarray) -> list[np.ndarray]:
         covariance = self.blocks[block].covariance
         return [
-            solve_triangular(
-                np.linalg.cholesky(covariance[side][:, side]),
-                prepared[side],
-                lower=True,
-                check_finite=False,
-            )
+            _whitened(np.linalg.cholesky(covariance[side][:, side]), prepared[side])
             for side in (mask, ~mask)
         ]
 
@@ -153,12 +163,13 @@ class PointSplit(Split):
 class NoSplit(Split):
     """Trains on everything."""
 
+    masks = False
+
     def mask(self, seed: int, replica: int) -> np.ndarray:
         return self.used
 
     def prepare(self, block: int, matrix: np.ndarray) -> np.ndarray:
-        factor = self.blocks[block].cholesky
-        return solve_triangular(factor, matrix, lower=True, check_finite=False)
+        return _whitened(self.blocks[block].cholesky, matrix)
 
     def sides(self, block: int, mask: np.ndarray, prepared: np.ndarray) -> list[np.ndarray]:
         return [prepared, prepared[:0]]

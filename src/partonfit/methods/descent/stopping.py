@@ -58,13 +58,18 @@ class Schedule(NamedTuple):
 
     @classmethod
     def of(
-        cls, settings: ReplicaSettings, constraints: Sequence[Constraint], dtype: type
+        cls,
+        settings: ReplicaSettings,
+        constraints: Sequence[Constraint],
+        dtype: type,
+        order: Any = ...,
     ) -> "Schedule":
+        """`order` sorts the constraints' points as the trainer holds them."""
         rules = [settings.positivity if c.positive else settings.integrability for c in constraints]
         rates = [
             growth(r, c.maxlambda, settings.epochs) for r, c in zip(rules, constraints, strict=True)
         ]
-        owner = np.repeat(np.arange(len(constraints)), [c.table.ndata for c in constraints])
+        owner = np.repeat(np.arange(len(constraints)), [c.table.ndata for c in constraints])[order]
         initial, factor = np.reshape(rates, (-1, 2))[owner].T
         positive = np.flatnonzero([c.positive for c in constraints])
         values = (
@@ -79,7 +84,7 @@ class Schedule(NamedTuple):
             np.log(factor),
             positive[:, None] == owner,
         )
-        return cls(*(jnp.asarray(value, dtype) for value in values))
+        return jax.device_put(cls(*(np.asarray(value, dtype) for value in values)))
 
     def _strength(self, epoch: Array) -> Array:
         periods = (epoch // _PERIOD).astype(self.initial.dtype)
