@@ -118,8 +118,9 @@ def test_an_expansion_is_exact_at_its_anchor_and_good_to_second_order(kind, apar
     np.testing.assert_allclose(chi2, exact(f), rtol=1e-8)
     residuals = direct(problem.tables, coordinates, f) - data
     np.testing.assert_allclose(split.chi2(mask, residuals), exact(f), rtol=1e-8)
-    tables = [problem.constraints[i].table for i in (1, 2, 0)]
-    np.testing.assert_allclose(values, direct(tables, coordinates, f), rtol=1e-10)
+    points = direct([c.table for c in problem.constraints], coordinates, f)
+    assert sorted(expander.order) == list(range(len(points)))
+    np.testing.assert_allclose(values, points[np.asarray(expander.order)], rtol=1e-10)
     step = 1e-5 * (other - f)
     assert gradient @ step == pytest.approx((exact(f + step) - exact(f - step))[0] / 2, rel=1e-5)
     far = f + 0.1 * (other - f)

@@ -229,7 +229,7 @@ def test_multipliers_reach_their_maximum():
     ],
 )
 def test_the_first_step_of_each_optimiser(name, step):
-    rule, gradient = OPTIMIZERS[name], jnp.array([0.5])
+    rule, gradient = OPTIMIZERS[name], np.array([0.5])
     assert rule.update(gradient, rule.init(gradient))[0][0] == pytest.approx(step, rel=1e-9)
 
 

@@ -4,11 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from partonfit.data import SamplingSettings
 from partonfit.errors import PartonfitError, warn
 from partonfit.methods.base import Fit
-from partonfit.methods.descent.solver import DescentSolver
-from partonfit.methods.replicas import MonteCarlo
+from partonfit.methods.descent.splits import NoSplit
+from partonfit.methods.descent.trainer import Job, Trainer
 from partonfit.methods.settings import ReplicaSettings
 from partonfit.methods.solver import Task
 from partonfit.models.base import stack
@@ -20,30 +19,36 @@ from partonfit.support import progress
 from partonfit.support.cache import Arrays
 from partonfit.theory.parameters.base import TheoryParameters
 
-MAX_ITERATIONS = 6
+MAX_ITERATIONS = 12
 STABLE = 0.003
 """t0 is stable once its last change moves the χ² per point by less than this share."""
-_QUICK = ReplicaSettings(n=16, epochs=2500, patience=1, split="diagonal", fraction=1)
-_NO_NOISE = SamplingSettings(noise=False)
+_QUICK = ReplicaSettings(n=8, epochs=1250, patience=1, split="diagonal", fraction=1)
 
 
 def iterate_t0(likelihood: Likelihood) -> Arrays:
     """Return `t0[point]`, and the fits' mean `xf[1, 14, x]` on the export grid.
 
-    They are the same for every model, method and seed of a card.
+    They are the same for every model, method and seed of a card. Each iteration trains the same
+    networks further, under the covariance that the last one found.
     """
     likelihood = replace(likelihood, parameters=TheoryParameters())
     fitted_charm = likelihood.theory.charm == "fitted"
     model = NeuralModel(NeuralSettings(basis="EVOL" if fitted_charm else "NN31PC"))
-    x = np.append(likelihood.x, EXPORT_GRID.nodes)
+    tabulate = model.tabulate(np.append(likelihood.x, EXPORT_GRID.nodes))
     current = replace(likelihood.data, t0=None)
+    trainer = Trainer(model, replace(likelihood, data=current), _QUICK)
+    tasks = [Task(Fit(current, 0), number) for number in range(_QUICK.n)]
+    networks, data = [trainer.start(task) for task in tasks], np.stack([current.central] * 2)
     with progress.task("Iterating t0") as advance:
         for _ in range(MAX_ITERATIONS):
-            solver = DescentSolver(model, replace(likelihood, data=current), _QUICK, _NO_NOISE)
-            fit = Fit(current, 0)
-            done = MonteCarlo(solver).solve([Task(fit, k) for k in range(_QUICK.n)])
-            xf = model.tabulate(x)(stack([replica.parameters for replica in done]))
-            found = _typical(solver.likelihood, *np.split(xf, [len(likelihood.x)], axis=-1))
+            split = NoSplit(current.blocks, current.ndata)
+            done = trainer.train_all(
+                Job(task, data, split, split.used, start=network)
+                for task, network in zip(tasks, networks, strict=True)
+            )
+            networks = [replica.parameters for replica in done]
+            xf = np.split(tabulate(stack(networks)), [len(likelihood.x)], axis=-1)
+            found = _typical(replace(likelihood, data=current), *xf)
             t0 = found["t0"]
             previous, current = current, replace(current, t0=t0)
             advance(1)
