@@ -108,7 +108,7 @@ class Predictor(eqx.Module):
     linear: Array
     """[operand, f]"""
     hessians: dict[int, Array]
-    """First node -> [operand, f, f]."""
+    """First node -> [f, operand, f]. In this order, a product with f streams fastest from memory."""
     operands: dict[str, Array]
     """Operation -> [argument, point]: rows among the linear operands, then the hadronic ones."""
     order: Array
@@ -145,7 +145,7 @@ class Predictor(eqx.Module):
         arrays = jax.device_put(
             (
                 np.reshape(rows.pop(-1, []), (-1, coordinates.size)).astype(dtype),
-                {start: np.stack(rows.pop(start)) for start in sorted(rows)},
+                {start: np.stack(rows.pop(start), axis=1) for start in sorted(rows)},
                 {name: offsets[p[..., 0] + 1] + p[..., 1] for name, p in merged.items()},
                 np.argsort([i for name in merged for i in points[name]]),
             )
@@ -191,7 +191,7 @@ class Predictor(eqx.Module):
 
     def _differentiate(self, f: Array) -> tuple[Array, Array]:
         """Return all operands, and the gradients [operand, f] of the hadronic ones."""
-        groups = [self._padded(hessian @ part) for hessian, part in self._parts(f)]
+        groups = [self._padded(jnp.tensordot(part, hessian, 1)) for hessian, part in self._parts(f)]
         gradients = jnp.concatenate([self.linear[:0], *groups])
         return jnp.concatenate([self.linear @ f, gradients @ f / 2]), gradients
 
@@ -213,8 +213,8 @@ class Predictor(eqx.Module):
 
 @jax.custom_jvp
 def _half_form(hessian: Array, f: Array) -> Array:
-    """Return ½ fᵀHf for constant, symmetric H[row]. Its derivative reuses the product H f."""
-    return hessian @ f @ f / 2
+    """Return ½ fᵀHf for constant, symmetric H[f, row, f]. Its derivative reuses the product H f."""
+    return jnp.tensordot(f, hessian, 1) @ f / 2
 
 
 @_half_form.defjvp
@@ -222,5 +222,5 @@ def _half_form_jvp(
     primals: tuple[Array, Array], tangents: tuple[Array, Array]
 ) -> tuple[Array, Array]:
     hessian, f = primals
-    gradient = hessian @ f
+    gradient = jnp.tensordot(f, hessian, 1)
     return gradient @ f / 2, gradient @ tangents[1]

@@ -2,13 +2,17 @@
 
 import os
 import warnings
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
 
 import jax
+from jax.experimental.xla_metadata import set_xla_metadata
 
 from partonfit.support.cache import cache_dir
 from partonfit.support.compiled import remove_damaged
 
+T = TypeVar("T")
 _MEMORY_VARIABLES = (
     "XLA_PYTHON_CLIENT_PREALLOCATE",
     "XLA_PYTHON_CLIENT_MEM_FRACTION",
@@ -34,25 +38,40 @@ def _keep_compiled_programs() -> None:
         warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
 
 
-jax.config.update("jax_enable_x64", True)
-# NVIDIA GPUs would otherwise multiply float32 with a 10-bit mantissa.
-jax.config.update("jax_default_matmul_precision", "highest")
-_share_the_device()
-_keep_compiled_programs()
-
-
 def on_cpu() -> bool:
     """Tell whether JAX found no accelerator."""
     return jax.default_backend() == "cpu"
 
 
-def one_core() -> dict[str, Any]:
-    """Return compiler options for a program of which every core runs its own copy."""
+def one_core(*, fused: bool = False) -> dict[str, Any]:
+    """Return compiler options for a program of which every core runs its own copy.
+
+    One with a `fused_loop` can hand no products to the YNN library.
+    """
     if not on_cpu():
         return {}
-    return {"xla_cpu_multi_thread_eigen": False, "xla_cpu_prefer_vector_width": 512}
+    options = {"xla_cpu_multi_thread_eigen": False, "xla_cpu_prefer_vector_width": 512}
+    return options | ({"xla_cpu_experimental_ynn_fusion_type": ""} if fused else {})
+
+
+def fused_loop(condition: Callable[[T], Any], body: Callable[[T], T], start: T) -> T:
+    """Run a while loop as one CPU kernel. That pays if its operations take under a microsecond.
+
+    The body may hold only arithmetic and small products of untransposed matrices.
+    """
+    loop = jax.jit(partial(jax.lax.while_loop, condition, body))
+    return set_xla_metadata(loop(start), xla_cpu_small_call="true", inlineable="false")
 
 
 def device_memory() -> int:
     """Return the accelerator's usable memory in bytes."""
     return jax.devices()[0].memory_stats()["bytes_limit"]
+
+
+jax.config.update("jax_enable_x64", True)
+_share_the_device()
+_keep_compiled_programs()
+if not on_cpu():
+    # NVIDIA GPUs would otherwise multiply float32 with a 10-bit mantissa. A CPU never does, and
+    # there the setting makes JAX 0.12's products 15 times slower.
+    jax.config.update("jax_default_matmul_precision", "highest")

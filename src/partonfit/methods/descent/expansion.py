@@ -146,7 +146,7 @@ class Expander(eqx.Module):
         """Return an expansion of zeros, for a replica that has no anchor yet."""
         (size, rank), ratios = self.directions.shape, self.exact_ratios
         points = len(self.nonlinear_constraints.order)
-        operands = len(ratios.linear) + sum(map(len, ratios.hessians.values()))
+        operands = len(ratios.linear) + sum(h.shape[1] for h in ratios.hessians.values())
         g, directions = size + len(ratios.order), rank + len(ratios.order)
         zeros = partial(np.zeros, dtype=self.directions.dtype)
         return Expansion(
