@@ -108,7 +108,7 @@ class Predictor(eqx.Module):
     linear: Array
     """[operand, f]"""
     hessians: dict[int, Array]
-    """First node -> [f, operand, f]. In this order, a product with f streams fastest from memory."""
+    """First node -> [f, operand, f]. In this order, they stream fastest from memory."""
     operands: dict[str, Array]
     """Operation -> [argument, point]: rows among the linear operands, then the hadronic ones."""
     order: Array
