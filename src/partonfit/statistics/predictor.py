@@ -162,15 +162,24 @@ class Predictor(eqx.Module):
         quadratic = [_half_form(hessian, part) for hessian, part in self._parts(f)]
         return self.combine(jnp.concatenate([self.linear @ f, *quadratic]))
 
-    def linearise(self, f: Array) -> tuple[Array, Array]:
-        """Return the predictions [point] and their Jacobian [point, f]."""
-        values, gradients = self.linearise_operands(f)
-        predictions, derivative = jax.linearize(self.combine, values)
-        return predictions, jax.vmap(derivative, in_axes=1, out_axes=1)(gradients)
+    def products(self, f: Array) -> list[Array]:
+        """Return H f of each group. This reads all the tables, so several f had better share it."""
+        return [jnp.tensordot(part, hessian, 1) for hessian, part in self._parts(f)]
 
-    def linearise_operands(self, f: Array) -> tuple[Array, Array]:
+    def linearise(self, f: Array, products: list[Array] | None = None) -> tuple[Array, Array]:
+        """Return the predictions [point] and their Jacobian [point, f]."""
+        values, gradients = self.linearise_operands(f, products)
+        parts = [gradients[:0]]
+        for name, rows in sorted(self.operands.items()):
+            slopes = jax.grad(lambda at, name=name: OPERATIONS[name](*at).sum())(values[rows])
+            parts.append(sum(s[:, None] * gradients[r] for s, r in zip(slopes, rows, strict=True)))
+        return self.combine(values), jnp.concatenate(parts)[self.order]
+
+    def linearise_operands(
+        self, f: Array, products: list[Array] | None = None
+    ) -> tuple[Array, Array]:
         """Return what `combine` makes predictions of, and its Jacobian [operand, f]."""
-        values, gradients = self._differentiate(f)
+        values, gradients = self._differentiate(f, products)
         return values, jnp.concatenate([self.linear, gradients])
 
     def tangent(self, f: Array) -> tuple[Array, Callable[[Array], Array], Callable[[Array], Array]]:
@@ -189,9 +198,9 @@ class Predictor(eqx.Module):
 
         return predictions, push, pull
 
-    def _differentiate(self, f: Array) -> tuple[Array, Array]:
+    def _differentiate(self, f: Array, products: list[Array] | None = None) -> tuple[Array, Array]:
         """Return all operands, and the gradients [operand, f] of the hadronic ones."""
-        groups = [self._padded(jnp.tensordot(part, hessian, 1)) for hessian, part in self._parts(f)]
+        groups = map(self._padded, products or self.products(f))
         gradients = jnp.concatenate([self.linear[:0], *groups])
         return jnp.concatenate([self.linear @ f, gradients @ f / 2]), gradients
 
