@@ -3,7 +3,7 @@
 python benchmarks/pdf_tools.py lhapdf SET      # needs PARTONFIT_LHAPDF_PYTHON
 python benchmarks/pdf_tools.py hessian SET     # 100 replicas to 50 eigenvectors
 python benchmarks/pdf_tools.py compress SET    # to a tenth of the replicas
-python benchmarks/pdf_tools.py pages RUN       # its report, and a comparison of two copies
+python benchmarks/pdf_tools.py pages RUN       # its report, and a comparison of five copies
 """
 
 import json
@@ -142,6 +142,18 @@ def pages(source: str) -> None:
                 f"{usage.ru_maxrss / (1e9 if sys.platform == 'darwin' else 1e6):.2f} GB, "
                 f"page {(out / 'report.html').stat().st_size / 1e6:.1f} MB"
             )
+            _opening(out / "report.html")
+
+
+def _opening(page: Path) -> None:
+    """Time a page in Chromium, from the start of loading until its explorer has answered."""
+    sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+    import browser
+
+    with browser.opened(page) as tab:
+        tab.run("document.querySelector('form').dispatchEvent(new Event('input'))")
+        tab.settle()
+        print(f"{'':8} responds {tab.run('performance.now()') / 1000:.2f} s after opening")
 
 
 if __name__ == "__main__":

@@ -93,6 +93,24 @@ def test_every_figure_is_saved_on_request(run, tmp_path):
     assert saved == [browser.sound_figures(copy) - {"explorer"}] * 2
 
 
+def test_results_show_themselves_in_a_notebook(run, tmp_path):
+    named = replace(run.ensemble, name="<b>$x")
+    results = named, partonfit.chi2(run.card, run), partonfit.predict(run.card, run), run
+    page = tmp_path / "notebook.html"
+    page.write_text('<meta charset="utf-8">' + "".join(r._repr_html_() for r in results), "utf-8")
+    with browser.opened(page) as tab:
+        text = tab.run("document.body.innerText")
+        assert tab.run("document.images[0].naturalWidth") > 0
+        frame = "const frame = frames[0].document;"
+        tab.run(frame + "frame.querySelector('td a').click()")
+        assert tab.run(frame + "frame.querySelector('details[open] figure').id").startswith(
+            "figure-data"
+        )
+        assert not tab.console
+    assert "<b>$x" in text and f"({run.summary['ndata']} rows)" in text
+    assert f"TOTAL\t{run.summary['ndata']}\t{results[1].total.chi2_per_point:.5g}" in text
+
+
 def test_vetoed_replicas_are_listed_with_their_reason(run):
     arrays = dict(run.arrays)
     arrays["replica_veto"] = np.array(["", "diverged", *[""] * (len(arrays["replica_veto"]) - 2)])

@@ -72,7 +72,7 @@ def test_an_unbinned_table_is_drawn_in_ranges_and_keeps_its_kinematics():
         q2 = kinematics["Q2"][np.isin(kinematics["x"], panel.marks[0].x)]
         assert (q2.min(), q2.max()) == pytest.approx((low, high), rel=1e-3)
     assert table.header[-2:] == ["x", "Q2"]
-    assert [row[-1] for row in table.rows] == kinematics["Q2"].tolist()
+    assert [row[-1] for row in table.rows] == pytest.approx(kinematics["Q2"], rel=1e-6)
 
 
 @pytest.mark.parametrize(

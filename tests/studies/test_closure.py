@@ -143,7 +143,7 @@ def test_the_command_survives_a_kill_and_extends(linear, tmp_path, capsys):
     for name in ("bias_variance_ratio", "xi_1sigma", "xi_1sigma_error", "chi2_per_point"):
         assert summary[name] == whole.summary[name]
     assert "the errors are faithful" in (folder / "report.html").read_text("utf-8")
-    assert browser.sound_figures(folder) == {"bands", "distances", "pulls", "coverage"}
+    assert browser.sound_figures(folder) == {"bands", "distances", "explorer", "pulls", "coverage"}
     with pytest.raises(PartonfitError, match=r"other inputs \(closure\)"):
         run(card, folder, seed=5)
 

@@ -11,6 +11,7 @@ from partonfit.pdfs.ensemble import Ensemble
 from partonfit.qcd.flavours import PARTONS
 from partonfit.qcd.settings import ORDERS
 from partonfit.support.csvfile import write_csv
+from partonfit.support.notebook import table_html
 from partonfit.theory.sources.grids.grid import PartonicGrid, read_grid
 from partonfit.theory.sources.grids.predict import (
     SEVEN_POINTS,
@@ -67,6 +68,10 @@ class GridPrediction:
         columns = self.columns
         rows = zip(*columns.values(), strict=True)
         write_csv(Path(path), list(columns), rows, kind=("bin", "prediction", "pdf_error"))
+
+    def _repr_html_(self) -> str:
+        columns = self.columns
+        return table_html(self.observable, list(columns), list(zip(*columns.values(), strict=True)))
 
     def correlations_to_csv(self, path: str | Path) -> None:
         rows = (

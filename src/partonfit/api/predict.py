@@ -13,6 +13,7 @@ from partonfit.pdfs.ensemble import Ensemble
 from partonfit.runs.problem import Problem, load_problem
 from partonfit.statistics.pdf_errors import chi2_with_pdf_errors
 from partonfit.support.csvfile import write_csv
+from partonfit.support.notebook import table_html
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +45,9 @@ class Predictions:
 
     def to_csv(self, path: str | Path) -> None:
         write_csv(Path(path), self.COLUMNS, self.rows)
+
+    def _repr_html_(self) -> str:
+        return table_html(f"Predictions, with the {self.theory}", self.COLUMNS, self.rows)
 
 
 class Chi2Row(NamedTuple):
@@ -81,6 +85,11 @@ class Chi2Table:
 
     def to_csv(self, path: str | Path) -> None:
         write_csv(Path(path), self.total._fields, self.rows)
+
+    def _repr_html_(self) -> str:
+        return table_html(
+            f"χ², with the {self.theory}; t0: {self.t0}", self.total._fields, self.rows
+        )
 
 
 def predict(card: CardSource, pdf: PdfSource, *, overrides: Overrides = ()) -> Predictions:

@@ -16,6 +16,7 @@ from partonfit.runs.result import Run, load_run
 from partonfit.runs.written import Written
 from partonfit.studies.stability import EXPONENT_X, Distance, distance_table, next_exponents
 from partonfit.support.csvfile import write_csv
+from partonfit.support.notebook import table_html
 from partonfit.support.output import write_output
 
 _X_POINTS = 40
@@ -36,6 +37,9 @@ class Distances:
 
     def to_csv(self, path: str | Path) -> None:
         write_csv(Path(path), Distance._fields, self.rows)
+
+    def _repr_html_(self) -> str:
+        return table_html(f"Distances at Q = {self.q:g} GeV", Distance._fields, self.rows)
 
 
 def distances(

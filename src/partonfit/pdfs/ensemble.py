@@ -13,13 +13,14 @@ from pydantic import ValidationError
 from partonfit.errors import PartonfitError, suggestion
 from partonfit.pdfs.interpolation import Coupling, Grid, Numbers
 from partonfit.pdfs.particles import other_particle
-from partonfit.pdfs.plot import PLOT_X, band, plain, symbol
+from partonfit.pdfs.plot import PLOT_X, band, plain, symbol, thumbnail
 from partonfit.pdfs.running import Z_MASS
 from partonfit.pdfs.uncertainty import ErrorRule
 from partonfit.qcd.evolution.coupling import active_flavours
 from partonfit.qcd.flavours import EVOLUTION, PARTONS, PIDS, TO_EVOLUTION
 from partonfit.qcd.settings import ORDERS, TheorySettings
 from partonfit.qcd.xgrid import EXPORT_GRID
+from partonfit.support.notebook import table_html
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -66,6 +67,10 @@ class Ensemble:
 
     def __repr__(self) -> str:
         return f"<Ensemble {self.name}: members 0 to {len(self) - 1}, {self.rule}>"
+
+    def _repr_html_(self) -> str:
+        (_, name), *facts = self.facts.items()
+        return table_html("", ("set", name), facts) + thumbnail(self)
 
     @property
     def description(self) -> str:

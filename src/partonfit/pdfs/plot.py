@@ -1,5 +1,7 @@
 """Uncertainty bands on matplotlib axes."""
 
+import base64
+import io
 import re
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +13,8 @@ from partonfit.qcd.flavours import PARTONS, PIDS
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.lines import Line2D
+
+    from partonfit.pdfs.ensemble import Ensemble
 
 PLOT_X = np.concatenate([np.geomspace(1e-5, 0.1, 45, endpoint=False), np.geomspace(0.1, 0.9, 35)])
 
@@ -46,3 +50,16 @@ def band(ax: "Axes", x: np.ndarray, values: np.ndarray, rule: ErrorRule, **style
             linewidth=0.5,
         )
     return line
+
+
+def thumbnail(ensemble: "Ensemble") -> str:
+    """Return an HTML image of four partons at the set's lowest scale."""
+    from matplotlib.figure import Figure
+
+    shown = ensemble.member(0) if ensemble.rule.kind == "none" else ensemble
+    figure, svg = Figure((10, 2.3), layout="constrained"), io.BytesIO()
+    for flavour, ax in zip(("g", "u", "d", "s"), figure.subplots(1, 4), strict=True):
+        shown.plot(flavour, ensemble.q_min, ax).minorticks_off()
+    figure.savefig(svg, format="svg")
+    source = f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"
+    return f'<img alt="The gluon and the light quarks" style="max-width: 100%" src="{source}">'

@@ -1,14 +1,18 @@
 """The report of a closure test."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from partonfit.cards import dump_card
+from partonfit.pdfs.export import export
+from partonfit.pdfs.uncertainty import ErrorRule
 from partonfit.qcd.flavours import EVOLUTION
 from partonfit.qcd.xgrid import EXPORT_GRID
 from partonfit.report import style
 from partonfit.report.curves import band, one_sigma, over, set_label
+from partonfit.report.explorer import explorer_section
 from partonfit.report.figure import Axis, Curve, Mark, Panel, Plot, Points, histogram
 from partonfit.report.labels import parton
 from partonfit.report.page import Block, FigureFormat, Listing, Section, Table, write_page
@@ -116,6 +120,16 @@ def _distances(study: Closure) -> list[Panel]:
     return panels
 
 
+def _explorer(study: Closure) -> Section:
+    parameters = {name: [value] for name, value in study.truth.parameters.items()}
+    truth = export(
+        study.truth.xf[None], study.theory, ErrorRule("none"), name="truth", parameters=parameters
+    )
+    section = explorer_section([truth, replace(study.ensemble(1), name="the first fit")])
+    about = "The truth at Q0 and the first fit, with its unscaled errors, in the fit's evolution."
+    return replace(section, blocks=[about, *section.blocks])
+
+
 def _pulls(name: str, space: Estimators) -> Panel:
     z = np.linspace(_PULL_EDGES[0], _PULL_EDGES[-1], 101)
     marks: list[Mark] = [
@@ -202,6 +216,7 @@ def write_report(study: Closure, figure_format: FigureFormat | None = None) -> P
         [
             Section("Verdict", [*statements(study), _estimators(analysis.spaces)]),
             Section("Bands and the truth", bands),
+            _explorer(study),
             Section("Pulls and coverage", errors),
             Section("Datasets and flavours", details),
             Section("Card", [Section("Every setting", [Listing(dump_card(study.card))])]),

@@ -52,11 +52,12 @@ def data_section(
     for m, span in zip(measurements, data.slices(measurements).values(), strict=True):
         own, alone = [theory[span] for theory in sets], np.sqrt(data.low_rank([m])[0])
         plots.append(_dataset(m, paths.get(m.name), alone, own))
-        blank = [None] * m.ndata
-        where = [m.kinematics[v].tolist() if v in m.kinematics else blank for v in variables]
+        where = [
+            _short(m.kinematics[v]) if v in m.kinematics else [None] * m.ndata for v in variables
+        ]
+        measured = m.index.tolist(), m.central.tolist(), _short(m.total_error), _short(alone)
         for t, p in zip(theories, own, strict=True):
-            numbers = (m.index, m.central, m.total_error, alone, p.central, p.error, p.shifted)
-            columns = [column.tolist() for column in numbers] + where
+            columns = *measured, p.central.tolist(), _short(p.error), _short(p.shifted), *where
             rows += [(m.name, t.name, *row) for row in zip(*columns, strict=True)]
     header = [
         *("dataset", "set", "index", "data", "data_error", "uncorrelated_error"),
@@ -78,6 +79,11 @@ def data_section(
             Table("data-and-theory", caption, header, rows),
         ],
     )
+
+
+def _short(values: np.ndarray) -> list[float]:
+    """Keep seven digits, as this table is most of a comparison's size."""
+    return [float(f"{value:.7g}") for value in values.tolist()]
 
 
 def _dataset(m: Measurement, path: Path | None, alone: np.ndarray, sets: list[_Theory]) -> Plot:

@@ -22,13 +22,25 @@ _X = [
     *(float(f"{step}e{power}") for power in range(-5, -1) for step in _STEPS),
     *(hundredths / 100 for hundredths in (*range(10, 20), *range(20, 96, 2))),
 ]
-_SCALES = sorted(
-    [
-        *(float(f"{step}e{power}") for power in range(3) for step in _STEPS),
-        *(1.8, 2.2, 3.5, 4.5, 1000, 1500, 2000, 3000, 5000, 10_000),
-        *(80.4, 91.2, 125, 172.5),  # The masses of the W, Z, Higgs and top.
-    ]
-)
+_MASSES = (80.4, 91.2, 125, 172.5)  # Of the W, Z, Higgs and top.
+_COARSE = {
+    *_MASSES,
+    *(k * 10**power for power in range(4) for k in (1, 2, 3, 5)),
+    2.5,
+    4,
+    7,
+    10_000,
+}
+_FINE = {
+    *_COARSE,
+    *(round(k * 10**power, 1) for power in range(3) for k in _STEPS),
+    1.8,
+    2.2,
+    3.5,
+    4.5,
+}
+_MOST_FINE_SETS = 5
+"""More sets get the coarse scales, to keep the page small. Asymmetric errors count a set twice."""
 
 _PARTONS = ("g", "u", "ubar", "d", "dbar", "s", "sbar", "c", "cbar", "b", "t", "photon")
 _EVOLUTION = ("Sigma", "V", "V3", "V8", "T3", "T8", "T15")
@@ -56,7 +68,8 @@ def explorer_section(ensembles: Sequence[Ensemble]) -> Section:
     """Let the reader choose any flavour or usual combination, at scales that all the sets reach."""
     low, high = shared_scales(ensembles)
     lowest = float(f"{low:.6g}")
-    scales = [lowest, *(q for q in _SCALES if lowest < q <= high)]
+    fine = sum(1 + (e.rule.kind == "hessian") for e in ensembles) <= _MOST_FINE_SETS
+    scales = [lowest, *(q for q in sorted(_FINE if fine else _COARSE) if lowest < q <= high)]
     x = shared_x(ensembles, _X, low)
     values = [np.stack([_rows(e, x, max(q, low)) for q in scales], axis=1) for e in ensembles]
 

@@ -32,16 +32,15 @@ _UNBROKEN = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Link:
-    """A table's cell that leads to a figure."""
+class Link(str):
+    """A table's cell that leads to the figure named `plot`."""
 
-    text: str
     plot: str
-    """The figure's name."""
 
-    def __str__(self) -> str:
-        return self.text
+    def __new__(cls, text: str, plot: str) -> "Link":
+        link = super().__new__(cls, text)
+        link.plot = plot
+        return link
 
 
 @dataclass(frozen=True)
@@ -57,10 +56,7 @@ class Table:
     def alignments(self) -> list[str]:
         """Numbers go to the right, unless their column also holds text."""
         columns = zip(*self.rows, strict=True)
-        return [
-            "text" if any(isinstance(c, str | Link) for c in cells) else "number"
-            for cells in columns
-        ]
+        return ["text" if any(isinstance(c, str) for c in cells) else "number" for cells in columns]
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,7 +121,7 @@ def write_page(
         urls = {}
         for table in tables:
             path = staged / TABLES / f"{stems[id(table)]}.csv"
-            write_csv(path, table.header, ([_unlinked(c) for c in row] for row in table.rows))
+            write_csv(path, table.header, table.rows)
             urls[id(table)] = f"data:text/csv;base64,{base64.b64encode(path.read_bytes()).decode()}"
         if figure_format:
             plots = [figure for figure in figures if isinstance(figure, Plot)]
@@ -137,10 +133,6 @@ def write_page(
         )
         (staged / REPORT_FILE).write_text(page, encoding="utf-8", errors="replace")
     return folder / REPORT_FILE
-
-
-def _unlinked(value: object) -> object:
-    return value.text if isinstance(value, Link) else value
 
 
 def _write_figures(

@@ -252,6 +252,9 @@ def _points(ax: Axes, points: Points) -> Artist:
     }
     lines += ax.plot(x, y, color=look.colour, linestyle="none", **shape)
     nudge = ScaledTranslation(look.nudge / _INCH, 0, ax.figure.dpi_scale_trans)
+    ax.set_xmargin(
+        max(ax.get_xmargin(), 0.03 + 1.4 * look.nudge / _INCH * ax.figure.dpi / ax.bbox.width)
+    )
     for line in lines:
         line.set_transform(ax.transData + nudge)
     return lines[-1 if look.size else 0]

@@ -16,11 +16,19 @@ from partonfit.methods.base import stored_parameters
 from partonfit.pdfs.ensemble import Ensemble
 from partonfit.pdfs.lhapdf import load_set
 from partonfit.runs.archive import unpack_measurements
-from partonfit.runs.layout import ARRAYS_FILE, CONSTRAINTS_FILE, DATA_FILE, SETS, SUMMARY_FILE
+from partonfit.runs.layout import (
+    ARRAYS_FILE,
+    CONSTRAINTS_FILE,
+    DATA_FILE,
+    REPORT_FILE,
+    SETS,
+    SUMMARY_FILE,
+)
 from partonfit.runs.written import Written
 from partonfit.statistics.combined_data import CombinedData
 from partonfit.support.cache import Arrays
 from partonfit.support.files import Entries, damaged, load_arrays, read_json
+from partonfit.support.notebook import report_html
 
 FORMAT = 2
 _SUMMARY_TYPES: dict[str, type] = {
@@ -41,6 +49,9 @@ class Run:
     def __repr__(self) -> str:
         s = self.summary
         return f"<Run {self.folder}: {s['members']} members, χ²/N = {s['chi2_per_point']:.3f}>"
+
+    def _repr_html_(self) -> str:
+        return report_html(self, self.folder / REPORT_FILE)
 
     @cached_property
     def card(self) -> Card:

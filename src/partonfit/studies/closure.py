@@ -23,6 +23,7 @@ from partonfit.runs.distributed.executors import LOCAL, Executor
 from partonfit.runs.fitter import Fitter, build_model, check_model
 from partonfit.runs.folder import check_free
 from partonfit.runs.inputs import input_hashes
+from partonfit.runs.layout import REPORT_FILE
 from partonfit.runs.problem import Problem, load_problem
 from partonfit.statistics.likelihood import Likelihood
 from partonfit.studies.cards import fitted_part, require_datasets, whole_card
@@ -32,6 +33,7 @@ from partonfit.studies.folder import study_folder
 from partonfit.studies.pseudodata import Truth, draw, find_truth, ideal
 from partonfit.support.cache import Arrays, digest
 from partonfit.support.machine import serial_blas
+from partonfit.support.notebook import report_html
 
 DEFAULT_FITS = 25
 MAX_VALUES = 5e8
@@ -59,6 +61,9 @@ class Closure:
 
     def __repr__(self) -> str:
         return f"<Closure {self.folder}: {len(self.fits)} fits, errors {self.summary['verdict']}>"
+
+    def _repr_html_(self) -> str:
+        return report_html(self, self.folder / REPORT_FILE)
 
     def ensemble(self, fit: int = 1) -> Ensemble:
         """Evolve one of the fits, which count from 1."""

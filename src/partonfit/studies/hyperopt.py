@@ -22,6 +22,7 @@ from partonfit.runs.distributed.executors import LOCAL, Executor
 from partonfit.runs.fitter import build_model
 from partonfit.runs.folder import check_free
 from partonfit.runs.inputs import frozen_likelihood, input_hashes
+from partonfit.runs.layout import REPORT_FILE
 from partonfit.runs.problem import Problem, load_problem
 from partonfit.studies.cards import fitted_part, plain_card, require_datasets, whole_card
 from partonfit.studies.folder import BEST_FILE, study_folder
@@ -31,6 +32,7 @@ from partonfit.studies.trials import Trial, chi2_limit, judged, ranked
 from partonfit.support import progress
 from partonfit.support.cache import Arrays, digest
 from partonfit.support.machine import serial_blas
+from partonfit.support.notebook import report_html
 
 DEFAULT = "default"
 """The name of the trial that is the card itself."""
@@ -62,6 +64,9 @@ class Scan:
 
     def __repr__(self) -> str:
         return f"<Scan {self.folder}: {len(self.trials)} trials, best {self.ranking[0].name}>"
+
+    def _repr_html_(self) -> str:
+        return report_html(self, self.folder / REPORT_FILE)
 
 
 def _check_size(card: Card, settings: HyperoptSettings) -> None:

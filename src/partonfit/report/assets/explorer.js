@@ -50,7 +50,7 @@ class Explorer extends Figure {
       if (data.sets.length > 1 || !othersOnly) view.add(new Option(name));
     }
     scale.max = data.scales.length - 1;
-    scale.value = Math.min(d3.bisectLeft(data.scales, 100), scale.max);
+    scale.value = 0;
     this.form.addEventListener("input", ({ target }) => {
       if (target !== scale) this.zooms = [];
       this.describe();
@@ -71,7 +71,7 @@ class Explorer extends Figure {
     });
     const curves = sets.map(({ label, look }, s) => {
       const values = points[s].map((own, i) => view.value(own, points[0][i]));
-      const banded = values[0].length > 1;
+      const banded = values.some(([, , up]) => up > 0);
       const band = banded && [values.map(([y, down]) => y - down), values.map(([y, , up]) => y + up)];
       const describe = i => {
         const [down, up] = values[i].slice(1).map(side => shown(side));

@@ -43,7 +43,9 @@ function makeScale(axis, which, marks, range, zoom) {
   const [to, from] = axis.log ? [Math.log, Math.exp] : [Number, Number];
   const [low = 0, high = 1] = d3.extent(marks.flatMap(mark => reach(mark, which)).map(to).filter(Number.isFinite));
   const pad = 0.07 * (high - low) || (axis.log ? 0.5 : 0.1 * Math.abs(high) || 1);
-  return scale.domain([from(low - pad), from(high + pad)]);
+  const nudge = which === "x" ? d3.max(marks, mark => mark.look?.nudge) ?? 0 : 0;
+  const spare = ((high - low + 2 * pad) * nudge) / Math.abs(range[1] - range[0]);
+  return scale.domain([from(low - pad), from(high + pad + spare)]);
 }
 
 /** Return [value, label] for ticks that lie about `gap` pixels apart. */
