@@ -44,7 +44,7 @@ def ours(squares, live):
     settings = NestedSettings(runs=1, live=live * 8 // 7, steps=STEPS)
     run = nested.joined(nested.sample(squares, settings, Fit(squares.likelihood.data, 1)))
     result = nested.integrate(run)
-    return result.log_z, result.error, run["mixing"][:, 0].sum()
+    return result.log_z, result.error, run["evaluations"].sum()
 
 
 def peer(squares, live):

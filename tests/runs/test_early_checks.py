@@ -17,16 +17,16 @@ def no_tables(monkeypatch, tmp_path):
 
 def table(rows):
     with open("mine.csv", "w") as file:  # noqa: PTH123
-        file.write("x,Q2,value,stat\n" + rows)
+        file.write("x,Q2,value,stat,corr a\n" + rows)
     return {"add": [{"dataset": "MINE", "path": "mine.csv", "observable": {"kind": "F2"}}]}
 
 
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        ("0.1,20,0.4,0\n", "covariance of MINE is singular"),
-        ("0.1,20,0.4,0.1\n" * 10_001, "largest block has 10001 points, of MINE"),
-        ("0.1,20,-5,0.1\n", "cannot be drawn positive: MINE"),
+        ("0.1,20,0.4,0,0\n", "covariance of MINE is singular"),
+        ("0.1,20,0.4,0.1,0.1\n" * 10_001, "largest block has 10001 points, of MINE"),
+        ("0.1,20,-5,0.1,0\n", "cannot be drawn positive: MINE"),
     ],
     ids=["singular", "large", "negative"],
 )

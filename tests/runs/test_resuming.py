@@ -170,7 +170,8 @@ def test_changed_inputs_never_mix_with_old_replicas(network, tmp_path, monkeypat
         with pytest.raises(PartonfitError, match=rf"other inputs \({named}\)"):
             fit(card, run, overrides)
 
-    assert_refused("card", {"model.hidden": [7]})
+    assert_refused("card", {"seed": 2})
+    assert_refused("model", {"model.hidden": [7]})
     assert_refused("theory", {"theory.alphas": 0.12})
     write_set(toy(OrderQCD=0, seed=1), t0, overwrite=True)
     assert_refused("t0")

@@ -189,7 +189,7 @@ def run(pdf, tmp_path_factory):
 def test_a_fit_reports_alphas_and_keeps_its_theory_covariance(run, pdf):
     run, printed = run
     found, ensemble = run.summary["alphas"], run.ensemble
-    text = f"{found['value']:.5f} ± {found['error']:.5f}"
+    text = f"{found['value']:.4f} ± {found['error']:.4f}"  # Two digits of the error.
     assert text in printed
     assert text in (run.folder / "report.html").read_text()
     assert found["error"] == pytest.approx(ensemble.error(ensemble.alphas_mz), rel=1e-5)

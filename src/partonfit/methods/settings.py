@@ -158,8 +158,9 @@ class NestedSettings(Settings):
     """Number of independent runs. They share the cores, check each other and are merged."""
     live: int = Field(512, ge=16, le=MAX_LIVE)
     """Live points of each run. At least eight for each parameter."""
-    steps: int = Field(6, ge=2, le=1000)
-    """Slice steps towards each new point, for each parameter."""
+    steps: Annotated[int, Field(ge=2, le=1000)] | Literal["auto"] = "auto"
+    """Slice steps towards each new point, for each parameter. `auto` takes as many, from 4 to 50,
+    as the chains need to forget where they started."""
 
     @model_validator(mode="after")
     def _within_memory(self) -> Self:

@@ -1,6 +1,7 @@
 """Nested sampling: independent runs on all cores, merged into one posterior and one evidence."""
 
 import threading
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
@@ -30,8 +31,15 @@ _CURVE = 400
 """Points of the curve in the report."""
 _ALARM = 4.0
 """Standard errors at which a check fails."""
-_STICKY = 0.5
-"""The largest correlation of a chain's end with its start that passes."""
+_STICKY = 0.6
+"""The largest correlation of a chain's end with its start, in any parameter, that passes."""
+_AIM = 0.5
+"""The correlation in the slowest parameter that chains of automatic length aim at."""
+_STEPS = (4, 50)
+"""The least and the most steps of such chains, for each parameter."""
+_MEMORY = 512
+"""The number of recent chains from which that correlation is measured."""
+_MIXING = (*slice_sampler.Mixing._fields, "steps")
 _MISSED = 10.0
 """A mode counts as missed if the minimiser finds a loss that is lower by this."""
 
@@ -63,33 +71,51 @@ def integrate(points: Arrays) -> Integral:
     return Integral(points["u"][order], log_l, log_x, weights, log_z, float(np.std(simulated)))
 
 
-def joined(parts: list[Arrays]) -> Arrays:
+def joined(parts: list[Arrays], names: Sequence[str] = ("u", "log_l", "birth", *_MIXING)) -> Arrays:
     """Merge pieces of a run, or whole runs."""
-    names = ("u", "log_l", "birth", "mixing")
     return {name: np.concatenate([part[name] for part in parts]) for name in names}
 
 
+def chain_length(settings: NestedSettings, history: Arrays) -> int:
+    """Return the number of steps of the next chains, from the `_MIXING` of all earlier ones.
+
+    The correlation of a chain's end with its start falls about exponentially with its length.
+    """
+    size, recent = history["correlation"].shape[1], -(-4 * _MEMORY // settings.live)
+    if settings.steps != "auto":
+        return settings.steps * size
+    least, most = size * np.array(_STEPS)
+    if len(history["steps"]) < recent:
+        return int(least)
+    worst = history["correlation"][-recent:].mean(axis=0).max()
+    factor = min(np.log(_AIM) / np.log(np.clip(worst, 0.05, 0.95)), 2)
+    return int(np.clip(factor * history["steps"][-recent:].mean(), least, most))
+
+
 def sample(problem: LeastSquaresProblem, settings: NestedSettings, fit: Fit) -> list[Arrays]:
-    """Return each run's points: `u` in the unit cube, `log_l` and `birth`; and its `mixing`."""
+    """Return each run's points: `u` in the unit cube, `log_l` and `birth`; and its `_MIXING`."""
     cube = slice_sampler.Cube.of(problem)
     size, iterate, abort = len(problem.names), slice_sampler.iteration(), threading.Event()
-    steps = settings.steps * size
     rngs = [generator(fit.seed, run, "nested") for run in range(settings.runs)]
     states = [
         jax.device_get(slice_sampler.begin(cube, r.random((settings.live, size)))) for r in rngs
     ]
-    iterate = iterate.lower(cube, steps, np.zeros(2, np.uint32), states[0]).compile()  # type: ignore[attr-defined]
+    iterate = iterate.lower(cube, size, np.zeros(2, np.uint32), states[0]).compile()  # type: ignore[attr-defined]
 
     def finished(state: slice_sampler.adaptive.AdaptiveNSState) -> bool:
         return bool(state.integrator.logZ_live - state.integrator.logZ < np.log(_LEFT_OVER))
 
-    def points(particles: slice_sampler.base.StateWithLogLikelihood, mixing: Any) -> Arrays:
+    def points(particles: slice_sampler.base.StateWithLogLikelihood, *mixing: Any) -> Arrays:
         u, _, log_l, birth = map(np.asarray, particles)
-        return {"u": u, "log_l": log_l, "birth": birth, "mixing": np.reshape(mixing, (-1, 3))}
+        return {"u": u, "log_l": log_l, "birth": birth} | {
+            name: np.reshape(mixing[i : i + 1], (-1, size) if name == "correlation" else -1)
+            for i, name in enumerate(_MIXING)
+        }
 
     def run(number: int) -> Arrays:
         state = states[number]
         pieces: list[Arrays] = []
+        history = {name: points(state.particles)[name] for name in _MIXING}
         leaves, shape = jax.tree.flatten(state)
         while not finished(state):
             keys = rngs[number].integers(2**32, size=(_PIECE, 2), dtype=np.uint32)
@@ -99,8 +125,9 @@ def sample(problem: LeastSquaresProblem, settings: NestedSettings, fit: Fit) -> 
                 for key in keys:
                     if abort.is_set():
                         raise InterruptedError
-                    state, info = jax.device_get(iterate(cube, steps, key, state))
-                    dead.append(points(*info))
+                    steps = chain_length(settings, joined([history, *pieces, *dead], _MIXING))
+                    state, (lost, mixing) = jax.device_get(iterate(cube, steps, key, state))
+                    dead.append(points(lost, *mixing, steps))
                     advance(1)
                     if finished(state):
                         break
@@ -108,7 +135,7 @@ def sample(problem: LeastSquaresProblem, settings: NestedSettings, fit: Fit) -> 
                 fit.store[name] = piece = joined(dead) | saved
             state = jax.tree.unflatten(shape, [piece[f"state_{i}"] for i in range(len(leaves))])
             pieces.append(piece)
-        return joined([*pieces, points(state.particles, [])])
+        return joined([*pieces, points(state.particles)])
 
     with (
         serial_blas(),
@@ -123,11 +150,12 @@ def sample(problem: LeastSquaresProblem, settings: NestedSettings, fit: Fit) -> 
 
 def _diagnose(runs: list[Arrays], whole: Integral) -> dict[str, float]:
     """Return the checks of convergence, and warn of those that fail."""
-    evaluations, _, insertion = joined(runs)["mixing"].T
+    mixing = joined(runs, _MIXING)
+    insertion = mixing["insertion"]
     parts = [integrate(run) for run in runs]
     apart = max(abs(a.log_z - b.log_z) / np.hypot(a.error, b.error) for a in parts for b in parts)
     insertion_z = insertion.sum() / np.sqrt(len(insertion))
-    correlation = max(run["mixing"][:, 1].mean() for run in runs)
+    correlation = max(run["correlation"].mean(axis=0).max() for run in runs)
     faults = {
         f"its runs' evidences are {apart:.1f} standard errors apart": apart > _ALARM,
         f"new points rank {insertion_z:.1f} standard errors off": abs(insertion_z) > _ALARM,
@@ -140,7 +168,8 @@ def _diagnose(runs: list[Arrays], whole: Integral) -> dict[str, float]:
         )
     return {
         "dead_points": len(whole.u),
-        "likelihood_evaluations": int(evaluations.sum()),
+        "likelihood_evaluations": int(mixing["evaluations"].sum()),
+        "steps_per_parameter": float(mixing["steps"].mean() / whole.u.shape[1]),
         "effective_samples": float(1 / (whole.weights**2).sum()),
         "information": float(whole.weights @ whole.log_l - whole.log_z),
         "runs_apart": float(apart),

@@ -49,7 +49,7 @@ class Mixing(NamedTuple):
 
     evaluations: Array
     correlation: Array
-    """Between their starts and their ends."""
+    """[parameter]: between their starts and their ends."""
     insertion: Array
     """The new points' mean rank among the survivors, in standard errors from the middle."""
 
@@ -117,8 +117,8 @@ def _replace(
     u = live.position[starts]
     end = _slide(cube, walk, u, live.loglikelihood[starts], floor, directions, steps)
 
-    before, after = (jnp.linalg.solve(root, (v - v.mean(axis=0)).T) for v in (u, end.u))
-    correlation = (before * after).sum() / jnp.sqrt((before**2).sum() * (after**2).sum())
+    before, after = ((v - v.mean(axis=0)) / v.std(axis=0) for v in (u, end.u))
+    correlation = (before * after).mean(axis=0)
     above = (jnp.sign(end.log_l[:, None] - live.loglikelihood) * survivor).sum()
     insertion = above / jnp.sqrt(count * (size - count) * (size + 1) / 3)
     new = base.StateWithLogLikelihood(end.u, jnp.zeros(count), end.log_l, jnp.full(count, floor))
