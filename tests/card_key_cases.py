@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import card_key_effects as effects
 import numpy as np
 import toy_pdfs
+import yaml
 from toy_grids import write_grid
 from toy_models import NETWORK as USERS_NETWORK
 from toy_runs import MODEL
@@ -48,6 +49,34 @@ class Inverse(Power):
 """
 
 
+def hepdata_record(factor):
+    """Two tables of two points, and two of their covariance. Each has two columns of values."""
+
+    def table(name, variables, values, errors):
+        own = [
+            [{"value": scale * factor * v, "errors": errors} for v in values] for scale in (1, 1.1)
+        ]
+        return {
+            "name": name,
+            "independent_variables": [
+                {"header": {"name": k}, "values": [{"value": v} for v in row]}
+                for k, row in variables
+            ],
+            "dependent_variables": [
+                {"header": {"name": "SIG"}, "values": column} for column in own
+            ],
+        }
+
+    bins, pairs = [("PT", [1, 2]), ("W", [1.1, 1.2])], [("bin", [1, 1, 2]), ("bin", [1, 2, 2])]
+    errors = [
+        {"symerror": 1, "label": "stat"},
+        {"asymerror": {"plus": 1, "minus": -0.5}, "label": "sys"},
+    ]
+    tables = [table(f"data{k}", bins, [k, 2], errors) for k in (1, 2)]
+    tables += [table(f"matrix{k}", pairs, [1, k / 10, 1], []) for k in (1, 2)]
+    return yaml.safe_dump_all(tables)
+
+
 def write_inputs():
     """Write the files that the cases name into the working folder."""
     for seed, name in enumerate(("toy", "other")):
@@ -74,6 +103,10 @@ def write_inputs():
     for folder, label, factor in (("k", "UP", 1.1), ("k", "TOP", 1.2), ("other_k", "UP", 1.3)):
         Path(folder).mkdir(exist_ok=True)
         Path(folder, f"CF_{label}_A.dat").write_text("****\n****\n" + f"{factor} 0\n" * 12)
+    Path("record.yaml").write_text(hepdata_record(1))
+    Path("other.yaml").write_text(hepdata_record(1.05))
+    Path("total.csv").write_text("value,stat\n1,1\n")
+    Path("k/CF_QCD_ATLAS_DY_7TEV_LOMASS_EXT.dat").write_text("1.1\n" * 6)
     Path("forms.py").write_text(MODEL + MODEL.replace("Powers", "Softer").replace("** 7", "** 8"))
     Path("net.py").write_text(USERS_NETWORK, "utf-8")
     Path("other_net.py").write_text(USERS_NETWORK.replace("tanh", "sin"), "utf-8")
@@ -191,6 +224,37 @@ cases(
     {"data.grid": "b.pineappl.lz4"},
 )
 
+# Published tables
+PUBLISHED = TINY | {
+    "data": [
+        gridded("A", "record.yaml", "JETS")
+        | {"table": 1, "column": 1, "errors": {"sys": "corr"}, "kfactors": None}
+    ]
+}
+MATRIX = {"table": 3, "column": 1, "of": "stat"}
+cases(
+    effects.points,
+    PUBLISHED,
+    {
+        "table": 2,
+        "column": 2,
+        "variables": {"W": "kfactor"},
+        "errors": {"sys": "uncorr"},
+        "asymmetric": "largest",
+        "correlation": MATRIX,
+        "normalised": True,
+        "scale": 2,
+        "kfactor_tables": {"table": 2, "column": 1},
+    },
+    "data.",
+)
+cases(
+    effects.points,
+    given(PUBLISHED, {"data.covariance": MATRIX}),
+    {"path": "other.yaml", "table": 4, "column": 2, "of": "*", "scale": 1.1},
+    "data.covariance.",
+)
+
 # The built-in theory
 THEORY = TINY | {
     "data": [
@@ -255,6 +319,69 @@ cases(
     N3LO,
     {"splitting": [1] * 7, "massive": 1, "matching": False},
     "theory.n3lo_",
+)
+
+cases(
+    effects.likelihood,
+    N3LO | {"theory_errors": {"points": "3r"}},
+    {"theory_errors.incomplete": "massive"},
+)
+
+
+# Built-in Drell-Yan
+def drell_yan(boson, **keys):
+    return TINY | {
+        "data": [table("A", "total.csv", kind="drell_yan", boson=boson, sqrts=7000, **keys)]
+    }
+
+
+PEAK = {"mass": [90, 92]}
+cases(
+    effects.likelihood,
+    drell_yan("W", cuts=PEAK),
+    {
+        "boson": "W+",
+        "sqrts": 8000,
+        "beams": ["proton", "antiproton"],
+        "scale": 50,
+        "asymmetry": True,
+    }
+    | {
+        "cuts.mass": [90, 93],
+        "cuts.pt": 20,
+        "cuts.abs_eta": 2,
+        "cuts.eta": [0, 2],
+        "cuts.missing_pt": 20,
+        "cuts.mt": 40,
+        "bins.mass": [90, 91],
+    }
+    | {f"bins.{name}": [0, 0.5] for name in ("y", "abs_y", "eta", "abs_eta")},
+    "data.observable.",
+)
+cases(
+    effects.likelihood,
+    drell_yan("Z", cuts=PEAK | {"abs_eta": 2}, bins={"y": [0, 0.5]}),
+    {"cuts.other_abs_eta": 1, "per_width": False},
+    "data.observable.",
+)
+cases(
+    effects.likelihood,
+    drell_yan("W+", cuts=PEAK, divided_by={"boson": "W-"}),
+    {
+        "boson": "Z",
+        "sqrts": 8000,
+        "beams": ["proton", "neutron"],
+        "cuts": {"mass": [90, 93]},
+        "bins": {"y": [0, 1]},
+    },
+    "data.observable.divided_by.",
+)
+LOW_MASS = {"dataset": "ATLAS_Z0_7TEV_LOMASS_M", "variant": "legacy", "cut": "idat == 5"}
+cases(
+    effects.likelihood,
+    TINY | {"data": [LOW_MASS], "theory": {}},
+    {"kfactors": "k", "scale_errors": None},
+    "drell_yan.",
 )
 
 # Theory errors
@@ -471,6 +598,27 @@ cases(
     given(TRAINING, {"method.n": 6}),
     {"sigma": 0.5, "integrability": 1e-30},
     "method[replicas].vetoes.",
+)
+
+CONVERGING = NEURAL | {
+    "method": {"kind": "randomised_map", "n": 4, "width": 1, "vetoes": {"integrability": None}}
+}
+cases(
+    effects.trained,
+    CONVERGING,
+    {"width": 2, "tolerance": 0.001, "double_precision": True},
+    "method[randomised_map].",
+)
+cases(
+    effects.trained,
+    given(CONVERGING, {"method.tolerance": 0.001}),
+    {"method[randomised_map].steps": 30},
+)
+cases(effects.fitted, CONVERGING, {"method[randomised_map].n": 3})
+cases(
+    effects.statuses,
+    CONVERGING,
+    {"method[randomised_map].vetoes": {"sigma": 0.5, "integrability": None}},
 )
 
 # The methods of fixed forms, and the written set

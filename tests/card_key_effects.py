@@ -9,7 +9,7 @@ import numpy as np
 from toy_runs import stub_report
 
 from partonfit import dump_card
-from partonfit.data import load_data
+from partonfit.data import covariance, load_data
 from partonfit.methods.descent.genetic import mutants
 from partonfit.methods.postfit import vetoes
 from partonfit.methods.solver import Task
@@ -36,7 +36,7 @@ def recorded(card):
 
 def points(card):
     data = load_data(card.data, card.cuts, open_theory(card.theory).conditions)
-    return [(m.central, m.total_error) for m in data]
+    return [(m.central, covariance([m]), m.kfactors) for m in data]
 
 
 def likelihood(card):

@@ -12,6 +12,7 @@ from toy_forms import assert_gaussian, exact_posterior, explore, likelihood_of, 
 
 from partonfit.errors import PartonfitError, PartonfitWarning
 from partonfit.methods.base import Fit
+from partonfit.methods.bayesian import nested, slice_sampler
 from partonfit.methods.bayesian.analytic import fit_analytic
 from partonfit.methods.bayesian.nested import fit_nested, integrate, sample
 from partonfit.methods.least_squares.hessian import fit_hessian
@@ -93,6 +94,28 @@ def test_the_weights_are_blackjaxs(squares):
     assert ours.error == pytest.approx(theirs.std(), rel=0.25)
 
 
+def test_chains_grow_as_long_as_a_bent_valley_needs(squares, monkeypatch):
+    """The likelihood is a Gaussian about two parabolas, so its evidence is still known."""
+
+    def log_l(bend, u):
+        a, b = (2 * u - 1).reshape(2, -1)
+        return -((a / 0.15) ** 2 + ((b - bend * a**2) / 0.01) ** 2).sum() / 2
+
+    def run(bend, **settings):
+        cube = jax.tree_util.Partial(log_l, bend)
+        monkeypatch.setattr(slice_sampler.Cube, "of", lambda problem: cube)
+        runs = sample(squares, NestedSettings(live=256, **settings), Fit(None, 1))
+        whole = integrate(nested.joined(runs))
+        return whole, nested._diagnose(runs, whole)
+
+    assert run(0.0)[1]["steps_per_parameter"] == 4
+    whole, checks = run(3.0)
+    assert checks["steps_per_parameter"] > 8
+    assert whole.log_z == pytest.approx(2 * np.log(np.pi * 0.15 * 0.01 / 2), abs=3 * whole.error)
+    with pytest.warns(PartonfitWarning, match="chains keep a correlation"):
+        run(3.0, steps=3)
+
+
 def test_a_killed_run_resumes_with_the_same_result(squares):
     class Fragile(dict):
         def __setitem__(self, name, arrays):
@@ -100,11 +123,12 @@ def test_a_killed_run_resumes_with_the_same_result(squares):
                 raise KeyboardInterrupt
             super().__setitem__(name, arrays)
 
+    automatic = NestedSettings(live=256)
     with pytest.raises(KeyboardInterrupt):
-        sample(squares, NESTED, Fit(squares.likelihood.data, 1, store := Fragile()))
+        sample(squares, automatic, Fit(squares.likelihood.data, 1, store := Fragile()))
     assert store
     resumed, whole, other = (
-        sample(squares, NESTED, Fit(squares.likelihood.data, seed, kept))
+        sample(squares, automatic, Fit(squares.likelihood.data, seed, kept))
         for seed, kept in ((1, dict(store)), (1, {}), (2, {}))
     )
     np.testing.assert_equal(resumed, whole)

@@ -151,7 +151,7 @@ def sample(problem: LeastSquaresProblem, settings: NestedSettings, fit: Fit) -> 
 def _diagnose(runs: list[Arrays], whole: Integral) -> dict[str, float]:
     """Return the checks of convergence, and warn of those that fail."""
     mixing = joined(runs, _MIXING)
-    insertion = mixing["insertion"]
+    insertion, steps = mixing["insertion"], float(mixing["steps"].mean() / whole.u.shape[1])
     parts = [integrate(run) for run in runs]
     apart = max(abs(a.log_z - b.log_z) / np.hypot(a.error, b.error) for a in parts for b in parts)
     insertion_z = insertion.sum() / np.sqrt(len(insertion))
@@ -163,13 +163,13 @@ def _diagnose(runs: list[Arrays], whole: Integral) -> dict[str, float]:
     }
     if failed := [text for text, fails in faults.items() if fails]:
         warn(
-            f"Nested sampling has not converged: {'; '.join(failed)}. Raise method.steps, "
-            "narrow model.priors or free fewer parameters."
+            f"Nested sampling has not converged: {'; '.join(failed)}. Set method.steps well "
+            f"above {steps:.0f}, narrow model.priors or free fewer parameters."
         )
     return {
         "dead_points": len(whole.u),
         "likelihood_evaluations": int(mixing["evaluations"].sum()),
-        "steps_per_parameter": float(mixing["steps"].mean() / whole.u.shape[1]),
+        "steps_per_parameter": steps,
         "effective_samples": float(1 / (whole.weights**2).sum()),
         "information": float(whole.weights @ whole.log_l - whole.log_z),
         "runs_apart": float(apart),
