@@ -250,8 +250,8 @@ cases(
 )
 cases(
     effects.points,
-    given(PUBLISHED, {"data.covariance": MATRIX}),
-    {"path": "other.yaml", "table": 4, "column": 2, "of": "*", "scale": 1.1},
+    given(PUBLISHED, {"data.covariance": MATRIX, "data.errors": {"*": "uncorr"}}),
+    {"path": "other.yaml", "table": 4, "column": 2, "of": "sys", "scale": 1.1},
     "data.covariance.",
 )
 

@@ -181,7 +181,8 @@ def member_values(
                 f"{pdf.name} has {name} from {members.min():.4g} to {members.max():.4g}, outside "
                 f"the card's range of it, {low:g} to {high:g}. Widen that."
             )
-    fitted = [k for k, v in own.items() if k in pdf.parameters or np.ptp(v) > _ROUNDING * v[0]]
+    # One value of a setting, as a single member has, is compared with the theory's below.
+    fitted = [k for k, v in own.items() if k not in FITTABLE or np.ptp(v) > _ROUNDING * v[0]]
     if ignored := [name for name in fitted if name not in values]:
         warn(
             f"The members of {pdf.name} have their own {', '.join(ignored)}, which this card does "
