@@ -19,11 +19,12 @@ from partonfit.methods.descent.splits import PointSplit, split_for
 from partonfit.methods.descent.stopping import Best, Schedule, growth
 from partonfit.methods.descent.trainer import Job, Trainer
 from partonfit.methods.postfit import ReplicaStatus, vetoes
-from partonfit.methods.settings import Multiplier, ReplicaSettings, Vetoes
+from partonfit.methods.settings import Multiplier, Optimizer, ReplicaSettings, Vetoes
 from partonfit.methods.solver import Replica, Task, replica_name
 from partonfit.models.base import stack
 from partonfit.models.neural import NeuralModel
 from partonfit.models.settings import Exponents, NeuralSettings
+from partonfit.support import accelerator
 from partonfit.theory.fktable import OPERATIONS
 
 MODEL = NeuralModel(NeuralSettings(hidden=(8, 6), sum_rules="NONE"))  # The toy truth has none.
@@ -121,6 +122,28 @@ def test_exact_training_is_nnpdfs_algorithm_whatever_shares_the_batch(monkeypatc
     np.testing.assert_allclose(ravel_pytree(alone.parameters.trained)[0], theta, 0, 1e-10)
     beside = train(trainer, [replace(second, data=1000 * second.data), first])[1]
     np.testing.assert_allclose(flat(beside), flat(alone), rtol=0, atol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("network", "optimizer"),
+    [
+        ({"hidden": (32, 3, 3), "activation": ("elu", "sigmoid", "softplus"), "l1": 0.1}, "adam"),
+        pytest.param({"hidden": (), "basis": "NN31IC"}, "adadelta", marks=pytest.mark.slow),
+        pytest.param(
+            {"feature_scaling": 9, "activation": "relu"}, "rmsprop", marks=pytest.mark.slow
+        ),
+    ],
+)
+def test_one_fused_lane_takes_the_steps_of_a_gpus_many_lanes(network, optimizer, monkeypatch):
+    model = NeuralModel(NeuralSettings(**network), PROBLEM.nodes)
+    changes = {"epochs": 30, "double_precision": True, "optimizer": Optimizer(name=optimizer)}
+    trainer = Trainer(model, PROBLEM, SETTINGS.model_copy(update=changes))
+    assert trainer._program.fused == accelerator.on_cpu()
+    alone = train(trainer, jobs(range(1, 8)))
+    monkeypatch.setattr(trainer, "_lane_count", lambda inputs, jobs: 2)
+    for k, replica in train(trainer, jobs(range(1, 8))).items():
+        assert replica.epochs == alone[k].epochs
+        np.testing.assert_allclose(flat(replica), flat(alone[k]), rtol=0, atol=1e-9)
 
 
 def test_a_replica_depends_on_its_number_alone(trainer, together):

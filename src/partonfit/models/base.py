@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import jax
@@ -125,21 +126,29 @@ class Model(ABC):
         """Return the lowest and the highest allowed parameters, if there are limits."""
         return None
 
+    def is_small(self, x: np.ndarray) -> bool:
+        """Tell whether its gradient on the nodes `x` is what an `accelerator.fused_loop` takes."""
+        return False
+
     def tabulate(self, x: np.ndarray) -> Callable[[Parameters], np.ndarray]:
         """Compile the map from stacked parameters to xf[member, 14, x], in float64."""
+        return _tabulation(self, tuple(x.tolist()))
 
-        @jax.jit
-        @jax.vmap
-        def batch(member: Parameters) -> Array:
-            return self.span @ self.on_nodes(x, member.fixed)(member.trained, None)
 
-        def evaluate(members: Parameters) -> np.ndarray:
-            count = len(jax.tree.leaves(members)[0])
-            exact = jax.tree.map(lambda leaf: np.asarray(leaf, np.float64), members)
-            rows = np.resize(np.arange(count), (-(-count // _BATCH), _BATCH))
-            return np.concatenate([batch(take(exact, row)) for row in rows])[:count]
+@lru_cache(maxsize=16)
+def _tabulation(model: Model, x: tuple[float, ...]) -> Callable[[Parameters], np.ndarray]:
+    @jax.jit
+    @jax.vmap
+    def batch(member: Parameters) -> Array:
+        return model.span @ model.on_nodes(np.array(x), member.fixed)(member.trained, None)
 
-        return evaluate
+    def evaluate(members: Parameters) -> np.ndarray:
+        count = len(jax.tree.leaves(members)[0])
+        exact = jax.tree.map(lambda leaf: np.asarray(leaf, np.float64), members)
+        rows = np.resize(np.arange(count), (-(-count // _BATCH), _BATCH))
+        return np.concatenate([batch(take(exact, row)) for row in rows])[:count]
+
+    return evaluate
 
 
 def factor_residuals(factors: Array) -> Array:

@@ -1,6 +1,5 @@
 """Fixed functional forms: a few named parameters, each free within a range or held at a value."""
 
-import functools
 from abc import abstractmethod
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -113,14 +112,6 @@ class FixedForm(Model):
     def _derived(self, values: Array) -> dict[str, Array]:
         """Return the values that the sum rules fix, from all parameters."""
         return {}
-
-    def tabulate(self, x: np.ndarray) -> Callable[[Parameters], np.ndarray]:
-        return _tabulated(self, tuple(x))
-
-
-@functools.lru_cache(maxsize=16)
-def _tabulated(form: FixedForm, x: tuple[float, ...]) -> Callable[[Parameters], np.ndarray]:
-    return Model.tabulate(form, np.array(x))
 
 
 def scattered(start: np.ndarray, ranges: np.ndarray, rng: np.random.Generator) -> np.ndarray:

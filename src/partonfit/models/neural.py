@@ -17,11 +17,12 @@ from partonfit.models.base import (
     Model,
     Parameters,
     Tree,
-    factor_residuals,
 )
 from partonfit.models.bases import BASES, rotation
 from partonfit.models.fingerprints import rounded_digest
+from partonfit.models.layers import MOST_NODES, MOST_UNITS, dense_layer, first_layer
 from partonfit.models.settings import NeuralSettings
+from partonfit.qcd.xgrid import FIT_GRID, TOLERANCE, XGrid
 from partonfit.support.cache import digest
 
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
@@ -36,6 +37,9 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
 }
 _TRUNCATED_SPREAD = 0.87962566
 """Standard deviation of a unit Gaussian cut at two standard deviations."""
+_SAMPLED = XGrid([*np.geomspace(1e-9, FIT_GRID.nodes[0], 6, endpoint=False), *FIT_GRID.nodes], 6)
+"""The sum rules interpolate the network's smooth output from these nodes, of which the FK tables
+need nearly all anyway. The preprocessing is integrated as it is."""
 
 
 def initial_spread(kind: str, n_in: int, n_out: int) -> float:
@@ -62,6 +66,17 @@ def cumulative_map(nodes: np.ndarray, points: int) -> Callable[[np.ndarray], np.
     knots = np.unique(np.r_[1, np.linspace(0, len(distinct) - 1, points).round().astype(int)])
     curve = PchipInterpolator(distinct[knots], 2 * below[knots] / below[-1] - 1)
     return lambda x: curve(np.log(x))
+
+
+def _nodes_beside(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return `x` followed by the nodes of `_SAMPLED` that it lacks, and the matrix [node of the
+    sum rules, node] that interpolates from these."""
+    lacking = ~(abs(x[:, None] / _SAMPLED.nodes - 1) <= TOLERANCE).any(axis=0)
+    nodes = np.append(x, _SAMPLED.nodes[lacking])
+    interpolation = np.zeros((len(sumrules.NODES), len(nodes)))
+    places = abs(nodes[:, None] / _SAMPLED.nodes - 1).argmin(axis=0)
+    interpolation[:, places] = _SAMPLED.matrix(sumrules.NODES)
+    return nodes, interpolation
 
 
 class NeuralModel(Model):
@@ -112,59 +127,43 @@ class NeuralModel(Model):
         return GaussianPrior(centre, spread)
 
     def on_nodes(self, x: np.ndarray, fixed: Tree) -> Evaluator:
-        fitted = self._unnormalised(np.append(x, sumrules.NODES), fixed)
-        return lambda trained, key: self._sum_rules(fitted(trained, key))
+        evaluate = self.with_factors(x, fixed)
+        return lambda trained, key: evaluate(trained, key)[0]
 
     def with_factors(self, x: np.ndarray, fixed: Tree) -> Callable[..., tuple[Array, Array]]:
-        fitted, rules = self._unnormalised(np.append(x, sumrules.NODES), fixed), self._sum_rules
+        nodes, interpolation = _nodes_beside(x)
+        inputs = (
+            self._scaling(np.append(nodes, 1.0))[None]
+            if self._scaling
+            else np.stack([nodes, np.log(nodes)])
+        )
+
+        def linear_maps(exponents: Array) -> tuple[Array, Array]:
+            """Return what turns the network's output into xf, and into the sum rules' integrals."""
+            on_nodes = self._preprocessing(exponents, sumrules.NODES)
+            integration = self._sum_rules.weights(on_nodes) @ interpolation.astype(fixed.dtype)
+            return self._preprocessing(exponents, x), integration.reshape(len(integration), -1)
+
+        frozen = linear_maps(fixed)
 
         def evaluate(trained: Tree, key: Array | None) -> tuple[Array, Array]:
-            xf = fitted(trained, key)
-            return rules.normalise(xf[:, : len(x)], rules.integrals(xf))
-
-        return evaluate
-
-    def pullback(self, x: np.ndarray, fixed: Tree) -> Callable[[Tree, Array], Tree]:
-        """The sum rules' nodes matter through a few integrals alone, so no column visits them."""
-        on_x, on_nodes = (self._unnormalised(each, fixed) for each in (x, sumrules.NODES))
-
-        def outputs(fitted: Array, integrals: Array) -> Array:
-            xf, factors = self._sum_rules.normalise(fitted, integrals)
-            return jnp.append(xf, factor_residuals(factors))
-
-        def pull(trained: Tree, weights: Array) -> Tree:
-            fitted, back = jax.vjp(lambda at: on_x(at, None), trained)
-            slopes, integrals = jax.jacrev(
-                lambda at: (self._sum_rules.integrals(on_nodes(at, None)),) * 2, has_aux=True
-            )(trained)
-            of_fitted, of_integrals = jax.vmap(jax.vjp(outputs, fitted, integrals)[1])(weights)
-            return jax.tree.map(
-                lambda direct, slope: direct + jnp.tensordot(of_integrals, slope, 1),
-                jax.vmap(back)(of_fitted)[0],
-                slopes,
-            )
-
-        return pull
-
-    def _unnormalised(self, x: np.ndarray, fixed: Tree) -> Evaluator:
-        """Return (trained parameters, dropout key) -> xf[fitted PDF, x], before the sum rules."""
-        inputs = (
-            self._scaling(np.append(x, 1.0))[None] if self._scaling else np.stack([x, np.log(x)])
-        )
-        frozen = self._preprocessing(fixed, x)
-
-        def evaluate(trained: Tree, key: Array | None) -> Array:
             output = self._network(trained, inputs.astype(fixed.dtype), key)
             if self._scaling:
                 output = output[:, :-1] - output[:, -1:]
-            if not self._trainable:
-                return output * frozen
-            exponents = fixed.at[*zip(*self._trainable, strict=True)].set(
-                jnp.stack(trained["exponents"])
-            )
-            return output * self._preprocessing(exponents, x)
+            preprocessing, integration = frozen
+            if self._trainable:
+                places = tuple(zip(*self._trainable, strict=True))
+                exponents = jnp.asarray(fixed).at[places].set(jnp.stack(trained["exponents"]))
+                preprocessing, integration = linear_maps(exponents)
+            fitted = output[:, : len(x)] * preprocessing
+            return self._sum_rules.normalise(fitted, integration @ output.ravel())
 
         return evaluate
+
+    def is_small(self, x: np.ndarray) -> bool:
+        plain = not (self._trainable or self.stochastic)
+        narrow = all(width <= MOST_UNITS for width in self.settings.hidden)
+        return plain and narrow and len(_nodes_beside(x)[0]) < MOST_NODES
 
     def _preprocessing(self, exponents: Array, x: np.ndarray) -> Array:
         """Return x^(1-α) (1-x)^β as [fitted PDF, x]."""
@@ -180,14 +179,12 @@ class NeuralModel(Model):
         """Return [fitted PDF, x]. x is the last axis, which vectorises best on a CPU."""
         layers = list(zip(trained["weights"], trained["biases"], self._activations, strict=True))
         weights, biases, activation = layers[0]
-        h = activation(
-            sum(weights[:, i, None] * row for i, row in enumerate(inputs)) + biases[:, None]
-        )
+        h = activation(first_layer(weights, biases, inputs))
         for depth, (weights, biases, activation) in enumerate(layers[1:], start=2):
             if key is not None and depth == len(layers):
-                keep = 1 - self.settings.dropout
+                keep = np.float32(1 - self.settings.dropout)
                 h = jnp.where(jax.random.bernoulli(key, keep, h.shape), h / keep, 0)
-            h = activation(weights @ h + biases[:, None])
+            h = activation(dense_layer(weights, biases, h))
         return h
 
     def penalty(self, trained: Tree) -> Array | float:

@@ -54,12 +54,13 @@ class SumRules:
 
     def __call__(self, fitted: Array) -> Array:
         """Map xf[fitted PDF, (x, NODES)] to the normalised xf[channel, x]."""
-        return self.normalise(fitted[:, : -len(NODES)], self.integrals(fitted))[0]
+        on_x, on_nodes = fitted[:, : -len(NODES)], fitted[:, -len(NODES) :]
+        return self.normalise(on_x, self.weights(on_nodes).sum(axis=(1, 2)))[0]
 
-    def integrals(self, fitted: Array) -> Array:
-        """Return [channel]: the momentum or the number, from xf[fitted PDF, (x, NODES)]."""
-        on_nodes = self._rotated(fitted[:, -len(NODES) :])
-        return (on_nodes * self._weights.astype(fitted.dtype)).sum(axis=1)
+    def weights(self, fitted: Array) -> Array:
+        """Return the terms [channel, fitted PDF, NODES] of each channel's momentum or number,
+        from xf[fitted PDF, NODES]."""
+        return (self._rotation[..., None] * self._weights[:, None]).astype(fitted.dtype) * fitted
 
     def normalise(self, fitted: Array, integrals: Array) -> tuple[Array, Array]:
         """Map xf[fitted PDF, x] to xf[channel, x], and the factor of each channel with a rule."""

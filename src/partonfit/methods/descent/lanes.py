@@ -3,6 +3,7 @@
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import jax
@@ -16,12 +17,12 @@ from partonfit.support import accelerator
 
 
 @functools.lru_cache(maxsize=8)
-def _advance(program: Program, batched: bool) -> Any:
+def _advance(program: Program) -> Any:
     def advance(expander: Expander, schedule: Schedule, inputs: Any, state: State) -> State:
         one = functools.partial(rounds.advance, program, expander, schedule)
-        return (jax.vmap(one) if batched else one)(inputs, state)
+        return (jax.vmap(one) if program.lanes > 1 else one)(inputs, state)
 
-    return jax.jit(advance, compiler_options=accelerator.one_core())
+    return jax.jit(advance, compiler_options=accelerator.one_core(fused=program.fused))
 
 
 class Lanes(ABC):
@@ -42,7 +43,8 @@ class Lanes(ABC):
 
     def compile(self, program: Program, *shared: Any) -> Callable[..., State]:
         """Return (*shared, inputs, state) -> the state after one round."""
-        return _advance(program, self.size > 1).lower(*shared, self.inputs, self.state).compile()
+        advance = _advance(replace(program, lanes=self.size))
+        return advance.lower(*shared, self.inputs, self.state).compile()
 
 
 class OneLane(Lanes):

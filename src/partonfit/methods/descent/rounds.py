@@ -28,6 +28,7 @@ from partonfit.methods.descent.optimizers import OPTIMIZERS, clip_each
 from partonfit.methods.descent.stopping import Best, Schedule, choose
 from partonfit.methods.settings import Genetic
 from partonfit.models.base import Model, Parameters, Tree
+from partonfit.support import accelerator
 
 TOLERANCE = 1.5
 """Largest error of the total χ², training plus validation, at the end of a round."""
@@ -54,6 +55,14 @@ class Program:
     optimizer: str
     exact: bool
     genetic: Genetic
+    lanes: int = 1
+    """How many replicas it advances together."""
+
+    @property
+    def fused(self) -> bool:
+        """Whether the epochs of a round run as one kernel."""
+        light = self.lanes == 1 and not self.exact and self.optimizer != "genetic"
+        return light and accelerator.on_cpu() and self.model.is_small(np.array(self.x))
 
 
 class ReplicaInputs(NamedTuple):
@@ -153,7 +162,8 @@ def advance(
         return Position(jnp.where(done, now.theta, theta), moments, now.epoch + ~done, best, done)
 
     end = before.epoch + state.length
-    after = jax.lax.while_loop(lambda now: ~now.done & (now.epoch < end), epoch, before)
+    loop = accelerator.fused_loop if program.fused else jax.lax.while_loop
+    after = loop(lambda now: ~now.done & (now.epoch < end), epoch, before)
     f = pdf(after.theta)
     local = expander.expand(f, inputs.chi2, after.epoch < warm_up)
     if program.exact:

@@ -1,0 +1,35 @@
+"""Dense layers on h[unit, x], written so that XLA compiles their gradients well for a CPU.
+
+XLA has a quick kernel for a product of small matrices, unless one of them is transposed. The plain
+gradient of a layer has two such products, so here the transposes are made beforehand.
+"""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.lax import optimization_barrier
+
+MOST_UNITS, MOST_NODES = 32, 128
+"""The largest layer that this kernel takes."""
+
+
+def first_layer(weights: Array, biases: Array, inputs: np.ndarray) -> Array:
+    """Return [unit, x] from the few rows of inputs[input, x], as a sum of outer products."""
+    pairs = zip([*weights.T, biases], [*inputs, np.ones_like(inputs[0])], strict=True)
+    return sum(column[:, None] @ row[None] for column, row in pairs)  # type: ignore[return-value]
+
+
+@jax.custom_jvp
+def dense_layer(weights: Array, biases: Array, h: Array) -> Array:
+    """Return [unit, x] from the layer before."""
+    return weights @ h + biases[:, None]
+
+
+@dense_layer.defjvp
+def _dense_jvp(primals: tuple[Array, ...], tangents: tuple[Array, ...]) -> tuple[Array, Array]:
+    (weights, _, h), (of_weights, of_biases, of_h) = primals, tangents
+    with_ones = optimization_barrier(jnp.concatenate([h, jnp.ones_like(h[:1])]).T)
+    direct = jnp.einsum("oi,xi->ox", jnp.column_stack([of_weights, of_biases]), with_ones)
+    passed = jnp.einsum("io,ix->ox", optimization_barrier(weights.T), of_h)
+    return dense_layer(*primals), direct + passed
