@@ -13,7 +13,8 @@ SCRIPT = Path(__file__).parents[2] / "scripts" / "tabulate.py"
 
 def test_the_script_remakes_the_shipped_arrays(tmp_path):
     subprocess.run([sys.executable, SCRIPT, tmp_path], check=True)
-    assert {file.name for file in tmp_path.iterdir()} == {file.name for file in FOLDER.iterdir()}
+    shipped_names = {file.name for file in FOLDER.iterdir()} - {"lux.npz"}  # See test_photon.py.
+    assert {file.name for file in tmp_path.iterdir()} == shipped_names
     for file in tmp_path.iterdir():
         with np.load(file) as made, np.load(FOLDER / file.name) as shipped:
             assert made.files == shipped.files
@@ -27,16 +28,18 @@ def test_the_script_remakes_the_shipped_arrays(tmp_path):
 def test_evolution_and_structure_functions_import_no_tabulating_library():
     program = """
 import sys
-sys.modules.update(dict.fromkeys(["eko", "ekore", "yadism", "LeProHQ", "adani", "numba"]))
+sys.modules.update(dict.fromkeys("eko ekore yadism LeProHQ adani numba fiatlux".split()))
 
 import numpy as np
 from partonfit.qcd.dis.kernels import GRID, kernels
 from partonfit.qcd.dis.observable import Observable, Points
 from partonfit.qcd.evolution import Evolution
+from partonfit.qcd.photon.at_q0 import Photon
 from partonfit.qcd.settings import TheorySettings
 
 settings = TheorySettings(order="N3LO", scheme="fonll")
 weights = kernels(Observable(), Points(*np.array([[0.1], [100.0], [0.0]])), settings, GRID)
 assert Evolution(settings, GRID).pull_back(weights[5], [10.0]).any()
+assert Photon.of(TheorySettings(order="LO", qed=True)).linear.any()
 """
     subprocess.run([sys.executable, "-c", program], check=True)

@@ -47,7 +47,7 @@ def test_nnpdf_accepts_our_cards():
     [
         ({"PTO": 3, "use_fhmruvv": False}, "older N3LO", False),
         ({"PTO": 3}, "FONLL-C at N3LO", True),
-        ({"QED": 2}, "QED", False),
+        ({"QED": 1}, "QED", False),
         ({"HQ": "MSBAR"}, "running", False),
         ({"Comments": "Polarised NNPDF2.0"}, "polarised", False),
         ({"ModEv": "EXP"}, "ModEv", False),

@@ -144,7 +144,7 @@ def test_a_theory_beyond_our_evolution_predicts_but_does_not_fit(reference, tmp_
     folder = tmp_path / "qed"
     folder.mkdir()
     (folder / "fastkernel").symlink_to(reference / "theories/theory_40000000/fastkernel")
-    card = dict(partonfit.show_theory(40000000).card) | {"QED": 2, "alphas": 0.12}
+    card = dict(partonfit.show_theory(40000000).card) | {"QED": 1, "alphas": 0.12}
     (folder / "theory.yaml").write_text(json.dumps(card))
     (tmp_path / "card.yaml").write_text(
         "data: [{dataset: SLAC_NC_NOTFIXED_P_EM-F2, variant: legacy}]\ntheory: {path: qed}"

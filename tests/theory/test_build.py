@@ -90,7 +90,7 @@ def test_nothing_is_overwritten_unasked_or_lost(grids, tmp_path):
 def test_bad_requests_are_refused_before_any_work(grids, tmp_path):
     out = tmp_path / "theory"
     with pytest.raises(PartonfitError, match=r"older N3LO.*, QED"):
-        build_folder(grids, theory_card(40000000) | {"PTO": 3, "use_fhmruvv": False, "QED": 2}, out)
+        build_folder(grids, theory_card(40000000) | {"PTO": 3, "use_fhmruvv": False, "QED": 1}, out)
     with pytest.raises(PartonfitError, match="not a folder of grids"):
         build_folder(tmp_path / "cfactor", SETTINGS, out)
     with pytest.raises(PartonfitError, match="not a folder of C-factors"):

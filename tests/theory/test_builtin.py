@@ -167,7 +167,7 @@ def test_every_dataset_can_be_written_with_varied_scales(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("change", "physics"), [({"QED": 2}, "QED"), ({"PTO": 3}, "N3LO"), ({"DAMP": 1}, "damping")]
+    ("change", "physics"), [({"QED": 1}, "QED"), ({"PTO": 3}, "N3LO"), ({"DAMP": 1}, "damping")]
 )
 def test_missing_physics_is_refused_by_name(tmp_path, change, physics):
     with pytest.raises(PartonfitError, match=physics):

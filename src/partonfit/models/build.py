@@ -10,6 +10,7 @@ from partonfit.models.custom_network import CustomNetwork
 from partonfit.models.five_networks import FiveNetworks
 from partonfit.models.linear import LinearModel
 from partonfit.models.neural import NeuralModel
+from partonfit.models.photon import with_photon
 from partonfit.models.settings import (
     ChebyshevSettings,
     CustomNetworkSettings,
@@ -25,6 +26,11 @@ from partonfit.qcd.settings import TheorySettings
 
 def build_model(settings: ModelSettings, theory: TheorySettings, nodes: np.ndarray) -> Model:
     """Return the model, if it suits the theory. Feature scaling reads the tables' x `nodes`."""
+    return with_photon(parton_model(settings, theory, nodes), theory)
+
+
+def parton_model(settings: ModelSettings, theory: TheorySettings, nodes: np.ndarray) -> Model:
+    """Return the class that the card names, before `build_model` adds any photon."""
     fitted_charm = theory.charm == "fitted"
     match settings:
         case NeuralSettings():

@@ -12,10 +12,12 @@ from partonfit.models import sumrules
 from partonfit.models.bases import rotation
 from partonfit.models.fingerprints import rounded_digest
 from partonfit.models.fixed import FixedForm, Parameter
+from partonfit.models.photon import AddPhoton, span_with_photon
 from partonfit.models.settings import LinearSettings
 from partonfit.pdfs.conversions import DATA_X
 from partonfit.pdfs.ensemble import Ensemble
 from partonfit.qcd.flavours import PIDS, TO_EVOLUTION, TO_PARTONS
+from partonfit.qcd.photon.at_q0 import Photon
 from partonfit.qcd.settings import TheorySettings
 from partonfit.qcd.xgrid import EXPORT_GRID
 
@@ -35,7 +37,7 @@ class LinearModel(FixedForm):
         active = np.isin(np.abs(PIDS), (21, *range(1, 4 + fitted_charm)))
         self._to_basis = np.linalg.pinv(basis) @ (TO_EVOLUTION * active) @ TO_PARTONS
         self._sum_rules = sumrules.SumRules(basis, "ALL")
-        self.span = self._sum_rules.span
+        self.span = (span_with_photon if theory.qed else np.array)(self._sum_rules.span)
 
         xf = self._members(DATA_X).reshape(len(ensemble), -1)
         if not np.isfinite(xf).all():
@@ -58,14 +60,18 @@ class LinearModel(FixedForm):
         """[1 + component, member]: the centre and each component, as sums of the members."""
         parameters = {f"w{i + 1}": Parameter(0.0, -_RANGE, _RANGE) for i in range(n)}
         members = rounded_digest(ensemble.at_q0(EXPORT_GRID.nodes, theory))
-        super().__init__(settings, parameters, (members, repr(ensemble.rule), fitted_charm))
+        source = members, repr(ensemble.rule), fitted_charm, *[theory] * theory.qed
+        super().__init__(settings, parameters, source)
 
     def _members(self, x: np.ndarray) -> np.ndarray:
         """Return xf[member, channel, x], with the sum rules imposed."""
-        nodes = np.concatenate([x, sumrules.NODES])
-        xf = self._to_basis @ self._ensemble.at_q0(nodes, self._theory)
+        rules, theory = self._sum_rules, self._theory
+        # Each member gets its photon before the members are mixed, so that the model stays linear.
+        add = AddPhoton(Photon.of(theory), rules.span, x) if theory.qed else None
+        nodes = np.concatenate([add.nodes if add else x, sumrules.NODES])
+        xf = self._to_basis @ self._ensemble.at_q0(nodes, theory)
         with jax.ensure_compile_time_eval():
-            return np.asarray(jax.jit(jax.vmap(self._sum_rules))(xf))
+            return np.asarray(jax.jit(jax.vmap(lambda f: add(rules(f)) if add else rules(f)))(xf))
 
     def formula(self, x: np.ndarray) -> Callable[[Array], Array]:
         basis = np.tensordot(self._weights, self._members(x), 1)

@@ -369,7 +369,7 @@ class Ensemble:
             )
 
     def differences(self, theory: TheorySettings) -> list[str]:
-        """Say where the set's order, αs or masses differ from those of `theory`."""
+        """Say where the set's order, αs, masses or photon differ from those of `theory`."""
         stated = {
             "order (0 is LO)": (self.pto, theory.pto),
             "αs": (self.alphas(theory.qref)[0] if len(self.coupling.q) else None, theory.alphas),
@@ -377,11 +377,19 @@ class Ensemble:
             "mb": (self.masses[1], theory.mb),
             "mt": (self.masses[2] if theory.max_nf == 6 else None, theory.mt),
         }
-        return [
+        found = [
             f"{name} is {own:.4g} in the set and {other:.4g} in the theory"
             for name, (own, other) in stated.items()
             if own is not None and abs(own - other) > 1e-3 * other
         ]
+        pids = self.grid.pids
+        if theory.qed != bool(22 in pids and self.grid.values[..., pids.index(22)].any()):
+            found.append(
+                "the theory has QED, but the set has no photon"
+                if theory.qed
+                else "the set has a photon, but the theory has no QED"
+            )
+        return found
 
 
 def shared_x(ensembles: Sequence[Ensemble], x: ArrayLike, q: float) -> np.ndarray:

@@ -1,7 +1,7 @@
 """From xf at Q0 to an Ensemble at every scale."""
 
 from collections.abc import Mapping
-from itertools import pairwise
+from itertools import compress, pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +11,7 @@ from partonfit.pdfs.ensemble import MASS_KEYS, THRESHOLD_KEYS, Ensemble
 from partonfit.pdfs.interpolation import Coupling, Grid, crowded_nodes, sided
 from partonfit.pdfs.uncertainty import ErrorRule
 from partonfit.qcd.evolution import Evolution, coupling
+from partonfit.qcd.evolution.dglap import present
 from partonfit.qcd.flavours import EVOLUTION, PIDS
 from partonfit.qcd.settings import FITTABLE, TheorySettings
 from partonfit.qcd.xgrid import EXPORT_GRID
@@ -61,8 +62,7 @@ def export(
     ]
     settings = theories[0]
     q, nf = q_nodes(settings)
-    quarks = settings.quarks(int(nf.max()))
-    pids = tuple(pid for pid in PIDS if abs(pid) <= quarks or pid == 21)
+    pids = tuple(compress(PIDS, present(settings, int(nf.max()))))
     rows = [PIDS.index(pid) for pid in pids]
     # Like NNPDF, quote the card's own αs if its reference scale stands for the Z mass.
     mz = settings.qref if abs(settings.qref - settings.mz) < 1 else settings.mz

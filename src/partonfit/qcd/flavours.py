@@ -33,3 +33,8 @@ TO_EVOLUTION = _to_evolution()
 
 TO_PARTONS = TO_EVOLUTION.T / (TO_EVOLUTION**2).sum(axis=1)
 """[parton, evolution]: the inverse, as the rows of `TO_EVOLUTION` are orthogonal."""
+
+
+def squared_charges(nf: int) -> np.ndarray:
+    """Return [parton]: the squared electric charges of the `nf` lightest quarks; others are 0."""
+    return np.array([(1 if pid % 2 else 4) / 9 * (abs(pid) <= nf) for pid in PIDS])

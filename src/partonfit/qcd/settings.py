@@ -59,6 +59,10 @@ class TheorySettings(Settings):
     """Variant of FONLL's massive N3LO terms: the lower, the central or the upper one."""
     n3lo_matching: bool = True
     """At N3LO, match the PDFs at three loops; otherwise at two."""
+    qed: bool = False
+    """Evolve with QCD × QED, and give each member its LuxQED photon."""
+    alphaqed: float = Field(0.0077553, gt=0, le=0.01)
+    """The electromagnetic coupling at `qref`, for `qed`."""
     scheme: Literal["massless", "fonll"] = "massless"
     """Treatment of heavy quarks in the built-in DIS structure functions."""
     tmc: bool = True
@@ -114,6 +118,12 @@ class TheorySettings(Settings):
                 raise ValueError(f"{key} cannot act at {self.order}. Leave it out, or use N3LO")
         if self.n3lo_massive and self.scheme != "fonll":
             raise ValueError("n3lo_massive needs the scheme fonll")
+        return self
+
+    @model_validator(mode="after")
+    def _alphaqed_acts(self) -> Self:
+        if not self.qed and self.alphaqed != TheorySettings.model_fields["alphaqed"].default:
+            raise ValueError("alphaqed cannot act without QED. Leave it out, or set qed to true")
         return self
 
     @property

@@ -20,11 +20,12 @@ NNPDF_KEYS = {
 _REQUIRED = (*NNPDF_KEYS.values(), "PTO", "FNS", "IC", "ModEv", "TMC")
 _OPTIONAL = (
     *("nf0", "nfref", "MaxNfPdf", "MaxNfAs", "ModSV", "QED", "HQ", "SxRes", "DAMP"),
+    *("alphaqed", "Qedref"),
     *("n3lo_ad_variation", "n3lo_cf_variation", "use_fhmruvv", "PTO_matching"),
 )
 _INERT = (
     *("ID", "Comments", "IterEv", "global_nx", "EScaleVar", "XIA", "NfFF"),
-    *("Qmc", "Qmb", "Qmt", "alphaqed", "Qedref", "SxOrd", "DAMPPOWERc", "DAMPPOWERb"),
+    *("Qmc", "Qmb", "Qmt", "SxOrd", "DAMPPOWERc", "DAMPPOWERb"),
 )
 """Keys that are numerical, or that act only with physics which `missing_physics` names."""
 
@@ -53,6 +54,7 @@ def from_nnpdf_card(card: Mapping[str, Any]) -> TheorySettings:
             scheme="fonll" if str(card["FNS"]).startswith("FONLL") else "massless",
             tmc=bool(card["TMC"]),
             **_n3lo_settings(card),
+            **({"qed": True, "alphaqed": card.get("alphaqed")} if card.get("QED") else {}),
         )
     except ValidationError as error:
         faults = (
@@ -89,7 +91,10 @@ def missing_physics(card: Mapping[str, Any], *, dis: bool = False) -> list[str]:
         f"the matching of order PTO_matching: {card.get('PTO_matching')}": (
             card.get("PTO_matching") not in (None, [pto, 0], [min(pto, 2), 0])
         ),
-        "QED": card.get("QED"),
+        f"QED at the order QED: {card.get('QED')}": card.get("QED") not in (None, 0, 2),
+        "α given at another scale than αs (Qedref)": (
+            card.get("QED") and card.get("Qedref") not in (None, card["Qref"])
+        ),
         "running (MSbar) masses": card.get("HQ") not in (None, "POLE"),
         # A card's comment is the only place that says so.
         "polarised PDFs": re.search(r"\bpolari[sz]ed", str(card.get("Comments")), re.IGNORECASE),
@@ -135,6 +140,6 @@ def to_nnpdf_card(settings: TheorySettings) -> dict[str, Any]:
         **(n3lo if settings.order == "N3LO" else {}),
         # This key is EKO's. NNPDF's own cards always match at the theory's order.
         **({} if settings.n3lo_matching else {"PTO_matching": [2, 0]}),
-        "QED": 0,
-        "alphaqed": 0.0077553,  # Required, though nothing uses it without QED.
+        "QED": 2 * settings.qed,
+        "alphaqed": settings.alphaqed,  # Required, though nothing uses it without QED.
     }

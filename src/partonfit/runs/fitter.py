@@ -31,6 +31,7 @@ from partonfit.methods.settings import (
 )
 from partonfit.methods.solver import Task
 from partonfit.models.base import Model
+from partonfit.models.build import parton_model
 from partonfit.models.custom_network import CustomNetwork
 from partonfit.models.fixed import FixedForm
 from partonfit.runs.theories import open_theory
@@ -100,7 +101,7 @@ class Fitter:
 def check_model(card: Card) -> None:
     """Refuse, before any table is built, a model that is faulty or does not suit the theory."""
     with warnings.catch_warnings(action="ignore", category=PartonfitWarning):
-        model = models.build_model(card.model, open_theory(card.theory).settings, np.zeros(0))
+        model = parton_model(card.model, open_theory(card.theory).settings, np.zeros(0))
     if isinstance(model, CustomNetwork):
         if excess := too_many_weights(getattr(card.method, "n", 0), model.weight_count):
             raise PartonfitError(f"{excess}.")

@@ -15,7 +15,7 @@ from partonfit.methods.replicas import MonteCarlo
 from partonfit.methods.settings import ReplicaSettings
 from partonfit.methods.solver import Task
 from partonfit.models.base import stack
-from partonfit.models.neural import NeuralModel
+from partonfit.models.build import build_model
 from partonfit.models.settings import NeuralSettings
 from partonfit.statistics.combined_data import CombinedData
 from partonfit.statistics.likelihood import Likelihood
@@ -71,7 +71,7 @@ def score_trial(folds: Folds, network: NeuralSettings, method: ReplicaSettings) 
     replicas; `vetoes[fold, replica]`; and the `epochs` spent. Every trial sees the same pseudodata.
     """
     likelihood, n = folds.likelihood, folds.replicas
-    model = NeuralModel(network, likelihood.nodes)
+    model = build_model(network, likelihood.theory, likelihood.nodes)
     loop = MonteCarlo(
         DescentSolver(model, likelihood, method.resolved(folds.sampling), folds.sampling)
     )

@@ -16,6 +16,7 @@ from partonfit.errors import PartonfitError, warn
 from partonfit.methods.base import Store
 from partonfit.methods.settings import ReplicaSettings
 from partonfit.models.bases import BASES
+from partonfit.models.build import parton_model
 from partonfit.models.neural import NeuralModel
 from partonfit.models.settings import MAX_WEIGHTS, NeuralSettings, weight_count
 from partonfit.runs.distributed.executors import LOCAL, Executor
@@ -118,7 +119,7 @@ def _partitions(problem: Problem, settings: HyperoptSettings) -> tuple[Partition
 def _trainable(problem: Problem, card: Card) -> tuple[Any, ReplicaSettings]:
     """Return a trial's network, as the problem's theory needs it, and its method."""
     if card.model.kind == "neural" and isinstance(card.method, ReplicaSettings):
-        model = build_model(card, problem.likelihood)
+        model = parton_model(card.model, problem.likelihood.theory, problem.likelihood.nodes)
         assert isinstance(model, NeuralModel)
         return model.settings, card.method
     raise PartonfitError(

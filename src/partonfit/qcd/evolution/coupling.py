@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from partonfit.errors import PartonfitError
 from partonfit.qcd.evolution.series import reciprocal, reversion
+from partonfit.qcd.flavours import squared_charges
 from partonfit.qcd.settings import TheorySettings
 
 LARGEST_ALPHAS = 2.0
@@ -31,7 +32,10 @@ def betas(nf: int) -> tuple[float, ...]:
 
 def running(settings: TheorySettings, nf: int) -> np.ndarray:
     """Return the terms of β with which a theory's coupling runs."""
-    return np.array(betas(nf)[: settings.pto + 1])
+    beta = np.array(betas(nf)[: settings.pto + 1])
+    if settings.qed:  # The term of order α·αs² is so small that α need not run in it.
+        beta[0] -= squared_charges(nf).sum() * settings.alphaqed / (4 * np.pi)
+    return beta
 
 
 def active_flavours(settings: TheorySettings, q: ArrayLike) -> np.ndarray:

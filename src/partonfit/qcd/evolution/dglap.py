@@ -3,30 +3,33 @@
 import functools
 
 import numpy as np
+from numpy.polynomial.chebyshev import chebvander
 
-from partonfit.qcd.evolution import solutions
+from partonfit.qcd.evolution import sectors, solutions
 from partonfit.qcd.evolution.coupling import alphas, crossings, reexpand, running
 from partonfit.qcd.evolution.mellin import NODES
+from partonfit.qcd.evolution.qed import correction
+from partonfit.qcd.evolution.sectors import CONJUGATE, GLUON, PID
 from partonfit.qcd.evolution.series import reciprocal
 from partonfit.qcd.evolution.splitting import anomalous_dimensions, matching_elements
-from partonfit.qcd.flavours import EVOLUTION, PIDS, TO_PARTONS
+from partonfit.qcd.flavours import EVOLUTION, TO_PARTONS
 from partonfit.qcd.settings import TheorySettings
 
-_PID = np.array(PIDS)
-_CONJUGATE = -_PID[:, None] == _PID
-_GLUON = (_PID == 21).astype(float)
+_QED_STEP = 0.5
+"""The QED terms are tabulated out to a multiple of this in ln a, whatever scales are asked for."""
 
 
 def live_channels(settings: TheorySettings) -> np.ndarray:
     """Return the positions in `EVOLUTION` that are independent at Q0."""
     count = settings.quarks(settings.initial_nf)
     names = [f"{kind}{n * n - 1}" for kind in "VT" for n in range(2, count + 1)]
-    return np.array([EVOLUTION.index(name) for name in ("Sigma", "g", "V", *names)])
+    names = ["photon"] * settings.qed + ["Sigma", "g", "V", *names]
+    return np.array([EVOLUTION.index(name) for name in names])
 
 
 def present(settings: TheorySettings, nf: int) -> np.ndarray:
     """Return [parton]: whether each has a PDF when `nf` flavours are active."""
-    return (np.abs(_PID) <= settings.quarks(nf)) | (_PID == 21)
+    return (np.abs(PID) <= settings.quarks(nf)) | (PID == 21) | (PID == 22) & settings.qed
 
 
 def coupling(settings: TheorySettings, q: np.ndarray | float, nf: int) -> np.ndarray:
@@ -36,11 +39,12 @@ def coupling(settings: TheorySettings, q: np.ndarray | float, nf: int) -> np.nda
 
 def moments(settings: TheorySettings, a: np.ndarray, nf: int) -> np.ndarray:
     """Return E[a, k, parton, live channel] at the scales where `coupling` is `a`."""
-    a0, start = origin(settings, nf)
-    sectors = _solve(settings, nf, a0, a)
-    if settings.variation == "expanded" and settings.xif != 1:
-        sectors = solutions.rescaling(*_series(settings, nf), a, settings.xif) @ sectors
-    return _apply(sectors, nf, start)
+    evolved = _evolved(settings, nf, a)
+    if settings.variation != "expanded" or settings.xif == 1:
+        return evolved
+    back = solutions.rescaling(*_series(settings, nf), a, settings.xif)
+    back = sectors.apply(back, nf, np.tile(np.eye(14), (len(NODES), 1, 1)))
+    return (back + correction.rescaling(settings, nf, a) if settings.qed else back) @ evolved
 
 
 @functools.lru_cache(maxsize=32)
@@ -53,7 +57,7 @@ def origin(settings: TheorySettings, nf: int) -> tuple[float, np.ndarray]:
     a0 = at(settings.q0, settings.initial_nf).item()
     start = np.tile(_unfolding(settings).astype(complex), (len(NODES), 1, 1))
     for before, after, threshold in crossings(settings, settings.initial_nf, nf):
-        start = _apply(_solve(settings, before, a0, at(threshold, before)), before, start)[0]
+        start = _evolved(settings, before, at(threshold, before))[0]
         heavy = max(before, after)
         start = _matching(settings, heavy, at(threshold, heavy).item(), up=after > before) @ start
         start *= present(settings, after)[:, None]
@@ -82,28 +86,32 @@ def _solve(settings: TheorySettings, nf: int, a0: float, a: np.ndarray) -> np.nd
     return solver(*_series(settings, nf), a0, a)
 
 
-def _apply(sectors: np.ndarray, nf: int, start: np.ndarray) -> np.ndarray:
-    """Apply [a, sector, k, 2, 2] to [k, parton, live]. Inactive quarks stay as they are."""
-    active = np.abs(_PID) <= nf
-    singlet, valence = active.astype(float), active * np.sign(_PID)
-    light = np.diag(singlet)
-    mixing = _couplings([singlet, _GLUON])
-    total_valence = _couplings([valence])[0, 0]
-    plus = (light + light @ _CONJUGATE) / 2 - mixing[0, 0]
-    minus = (light - light @ _CONJUGATE) / 2 - total_valence
-    projectors = np.array([*mixing.reshape(4, 14, 14), plus, minus, total_valence])
-    factors = np.concatenate(
-        [sectors[:, 0].reshape(len(sectors), -1, 4), sectors[:, 1:, :, 0, 0].swapaxes(1, 2)], axis=2
-    )
-    parts = (projectors @ start[:, None]).reshape(len(start), len(projectors), -1)
-    evolved = (factors.swapaxes(0, 1) @ parts).swapaxes(0, 1).reshape(-1, *start.shape)
-    return evolved + start * (1 - singlet - _GLUON)[:, None]
+def _evolved(settings: TheorySettings, nf: int, a: np.ndarray) -> np.ndarray:
+    """Return `moments`, without the last step of the variation `expanded`."""
+    a0, start = origin(settings, nf)
+    result = sectors.apply(_solve(settings, nf, a0, a), nf, start)
+    if settings.qed:
+        logs = np.log(a / a0)
+        spans = _QED_STEP * np.sign(logs) * np.ceil(abs(logs) / _QED_STEP - 1e-9)
+        for span in np.unique(spans[spans != 0]).tolist():
+            terms, here = _qed_terms(settings, nf, span), spans == span
+            result[here] += np.tensordot(
+                chebvander(2 * logs[here] / span - 1, len(terms) - 1), terms, 1
+            )
+    return result
 
 
-def _couplings(combinations: list[np.ndarray]) -> np.ndarray:
-    """Return [i, j, parton, parton]: the maps that add combination j to combination i alone."""
-    rows = np.array(combinations, dtype=float)
-    return np.einsum("ip,jq->ijpq", rows / (rows**2).sum(axis=1, keepdims=True), rows)
+@functools.lru_cache(maxsize=16)
+def _qed_terms(settings: TheorySettings, nf: int, span: float) -> np.ndarray:
+    a0, start = origin(settings, nf)
+
+    def between(begin: np.ndarray, end: np.ndarray) -> np.ndarray:
+        if settings.solution == "exact":
+            first, last = np.split(_solve(settings, nf, a0, np.concatenate([begin, end])), 2)
+            return last @ np.linalg.inv(first)
+        return solutions.truncated(*_series(settings, nf), begin.reshape(-1, 1, 1, 1, 1), end)
+
+    return correction.chebyshev_terms(settings, nf, between, a0, start, span)
 
 
 def _matching(settings: TheorySettings, heavy: int, a: float, *, up: bool) -> np.ndarray:
@@ -116,10 +124,10 @@ def _matching(settings: TheorySettings, heavy: int, a: float, *, up: bool) -> np
         terms = reciprocal(terms)
     change = np.tensordot(a ** np.arange(1, len(terms) + 1), terms, 1)
 
-    light, quark = np.abs(_PID) < heavy, np.abs(_PID) == heavy
+    light, quark = np.abs(PID) < heavy, np.abs(PID) == heavy
     maps = np.zeros((6, 6, 14, 14))
-    maps[:3, :3] = _couplings([_GLUON, light, quark])
-    maps[5, 5] = (np.diag(1.0 * light) - light[:, None] * _CONJUGATE) / 2
+    maps[:3, :3] = sectors.couplings([GLUON, light, quark])
+    maps[5, 5] = (np.diag(1.0 * light) - light[:, None] * CONJUGATE) / 2
     maps[3, 3] = np.diag(light) - maps[1, 1] - maps[5, 5]
     maps[4, 4] = np.diag(quark) - maps[2, 2]
     return np.eye(14) + np.tensordot(change, maps, 2)

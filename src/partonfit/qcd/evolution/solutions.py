@@ -13,7 +13,9 @@ _STEP = 0.04
 """Longest step of the exact solution in ln a."""
 
 
-def truncated(gamma: np.ndarray, beta: np.ndarray, a0: float, a: np.ndarray) -> np.ndarray:
+def truncated(
+    gamma: np.ndarray, beta: np.ndarray, a0: float | np.ndarray, a: np.ndarray
+) -> np.ndarray:
     """Return U(a) (a/a0)^R₀ U(a0)⁻¹, expanded in a and a0 to the order of `gamma`."""
     r: list[np.ndarray] = []  # The series of γ/β.
     for k, term in enumerate(gamma):

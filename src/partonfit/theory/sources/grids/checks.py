@@ -31,6 +31,7 @@ def summarise(path: Path) -> Arrays:
         "normalisations": grid.normalisations,
         "labels": np.array(labels),
         "pto": np.array(grid.pto),
+        "electroweak": np.array(bool(grid.electroweak_orders(1))),
         "filled": grid.filled,
         "dis_card": np.array(json.dumps(grid.dis_card, default=str)),
     }
@@ -64,6 +65,15 @@ def check_grids(
             require_recorded(name, _record(summaries[name]), settings, corrections=False)
         else:
             check_parameters(measurement, name, summaries[name], settings, only_source=only_source)
+    if (
+        settings.qed
+        and "EWK" in measurement.cfac
+        and any(g["electroweak"] for g in summaries.values())
+    ):
+        raise PartonfitError(
+            f"With theory.qed, the grids of {measurement.name} bring their own electroweak orders, "
+            "which its C-factor EWK would count twice. Remove EWK from its cfac."
+        )
     orders = [int(grid["pto"]) for grid in summaries.values() if grid["filled"].any()]
     if constraint or not orders:
         return

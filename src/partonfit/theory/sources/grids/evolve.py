@@ -22,7 +22,7 @@ _Term = tuple[int, float, np.ndarray]
 
 def evolve_grid(grid: PartonicGrid, settings: TheorySettings) -> Kernel:
     """Return a grid's FK table. A bin at a scale where αs is not perturbative holds a NaN."""
-    orders = grid.qcd_orders(settings.pto)
+    orders = grid.qcd_orders(settings.pto) + grid.electroweak_orders(settings.pto) * settings.qed
     if settings.xir == 1:
         orders = [i for i in orders if grid.orders[i].central]
     orders = [i for i in orders if not grid.orders[i].log_xif]  # The evolution varies this scale.
@@ -70,11 +70,13 @@ def _order_factors(
     factors = np.array([coupling**order.alphas * order.logs(xir, 1) for order in grid.orders])
     if xir != 1 and orders and all(grid.orders[i].central for i in orders):
         # The running of the coupling fixes the logarithms that the grid does not hold.
-        powers = np.array([grid.orders[i].alphas for i in orders])
-        series = np.arange(powers.min(), powers.max() + 1)
-        mixing = reexpand(np.eye(len(series)), series[0], flavours[0], xir)
-        varied = (coupling / (4 * np.pi)) ** series @ mixing * (4 * np.pi) ** series
-        factors[orders] = varied[powers - series[0]]
+        for alpha in {grid.orders[i].alpha for i in orders}:
+            own = [i for i in orders if grid.orders[i].alpha == alpha]
+            powers = np.array([grid.orders[i].alphas for i in own])
+            series = np.arange(powers.min(), powers.max() + 1)
+            mixing = reexpand(np.eye(len(series)), series[0], flavours[0], xir)
+            varied = (coupling / (4 * np.pi)) ** series @ mixing * (4 * np.pi) ** series
+            factors[own] = varied[powers - series[0]]
     return factors
 
 

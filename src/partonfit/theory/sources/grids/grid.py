@@ -133,6 +133,15 @@ class PartonicGrid:
             return [i for i, order in enumerate(self.orders) if order.alphas <= top]
         return np.flatnonzero(Order.create_mask(self.raw.orders(), pto + 1, 0, True)).tolist()
 
+    def electroweak_orders(self, pto: int) -> list[int]:
+        """Return the positions of what QED adds: other leading orders and, from NLO on, NLO EW."""
+        from pineappl.boc import Order
+
+        if self.dis_card:
+            return []
+        mask = Order.create_mask(self.raw.orders(), pto + 1, min(pto + 1, 2), True)
+        return sorted(set(np.flatnonzero(mask).tolist()) - set(self.qcd_orders(pto)))
+
     @property
     def pto(self) -> int:
         """The highest order in QCD that the grid holds: 0 is LO."""

@@ -1,0 +1,1 @@
+"""What QED adds to the evolution."""

@@ -1,0 +1,1 @@
+"""The photon PDF, which the other partons fix."""
