@@ -73,7 +73,7 @@ def hepdata_record(factor):
         {"asymerror": {"plus": 1, "minus": -0.5}, "label": "sys"},
     ]
     tables = [table(f"data{k}", bins, [k, 2], errors) for k in (1, 2)]
-    tables += [table(f"matrix{k}", pairs, [1, k / 10, 1], []) for k in (1, 2)]
+    tables += [table(f"matrix{k}", pairs, [1.1, k / 10, 1.1], []) for k in (1, 2)]
     return yaml.safe_dump_all(tables)
 
 
@@ -106,6 +106,7 @@ def write_inputs():
     Path("record.yaml").write_text(hepdata_record(1))
     Path("other.yaml").write_text(hepdata_record(1.05))
     Path("total.csv").write_text("value,stat\n1,1\n")
+    Path("correlation.txt").write_text("1 0.5\n0.5 1\n")
     Path("k/CF_QCD_ATLAS_DY_7TEV_LOMASS_EXT.dat").write_text("1.1\n" * 6)
     Path("forms.py").write_text(MODEL + MODEL.replace("Powers", "Softer").replace("** 7", "** 8"))
     Path("net.py").write_text(USERS_NETWORK, "utf-8")
@@ -241,7 +242,7 @@ cases(
         "variables": {"W": "kfactor"},
         "errors": {"sys": "uncorr"},
         "asymmetric": "largest",
-        "correlation": MATRIX,
+        "correlation": {"path": "correlation.txt", "of": "stat"},
         "normalised": True,
         "scale": 2,
         "kfactor_tables": {"table": 2, "column": 1},
