@@ -14,6 +14,10 @@ _PUBLIC = {
     "api.grid": ("GridPrediction", "predict_grid"),
     "api.hyperopt": ("hyperopt",),
     "api.likelihood": ("likelihood", "posterior"),
+    "api.impact": ("impact",),
+    "api.sensitivity": ("sensitivity",),
+    "studies.impact": ("Impact",),
+    "studies.sensitivity": ("Sensitivity",),
     "api.pdf": (
         "Reweighted",
         "check_set",

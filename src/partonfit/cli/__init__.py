@@ -6,7 +6,18 @@ import warnings
 
 import typer
 
-from partonfit.cli import closure, compare, data, fit, hyperopt, pdf, predict, stability, theory
+from partonfit.cli import (
+    closure,
+    compare,
+    data,
+    fit,
+    hyperopt,
+    impact,
+    pdf,
+    predict,
+    stability,
+    theory,
+)
 from partonfit.cli.display import show_progress, warning_printer
 from partonfit.cli.options import Version
 from partonfit.cli.signals import stopping_promptly
@@ -26,6 +37,8 @@ app.command()(predict.predict)
 app.command()(predict.chi2)
 app.command()(compare.compare)
 app.command()(compare.report)
+app.command()(impact.impact)
+app.command()(impact.sensitivity)
 app.command()(closure.closure)
 app.command()(hyperopt.hyperopt)
 app.command()(stability.distances)

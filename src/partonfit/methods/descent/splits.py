@@ -111,11 +111,10 @@ class ModeSplit(Split):
         return dict.fromkeys(("uncorrelated", "correlated"), _noise_factor(self._fraction))
 
     def mask(self, seed: int, replica: int) -> np.ndarray:
-        mask, size = self.used.copy(), int(self.used.sum())
-        mask[self.used] = _shuffled(
-            generator(seed, replica, "modes"), int(self._fraction * size), size
-        )
-        return mask
+        """Each mode draws its own lot, so it nearly always keeps its side when data are appended
+        or left out."""
+        lots = np.where(self.used, generator(seed, replica, "modes").random(len(self.used)), np.inf)
+        return lots.argsort().argsort() < int(self._fraction * self.used.sum())
 
     def prepare(self, block: int, matrix: np.ndarray) -> np.ndarray:
         if block in self._rotations:
