@@ -58,7 +58,8 @@ def groups_of(measurements: Sequence[Measurement], choices: Sequence[str]) -> di
             if not (matches := fnmatch.filter(names, pattern.strip())):
                 raise PartonfitError(
                     f"No dataset of the run matches {pattern!r}. Give experiment, process, "
-                    f"dataset, or patterns such as 'HERA*'.{suggestion(pattern, [*names, *_ATTRIBUTES])}"
+                    f"dataset, or patterns such as 'HERA*'."
+                    + suggestion(pattern, [*names, *_ATTRIBUTES])
                 )
             found[choice] += matches
         groups |= {group: list(dict.fromkeys(own)) for group, own in found.items()}
@@ -68,7 +69,7 @@ def groups_of(measurements: Sequence[Measurement], choices: Sequence[str]) -> di
 
 
 def _restricted(problem: LeastSquaresProblem, names: Sequence[str]) -> LeastSquaresProblem:
-    """Return the problem of some datasets, in arrays of the same shapes so that nothing compiles.
+    """Return the problem of some datasets, in the same shapes so that nothing compiles again.
 
     The rows y of the whole problem give the predictions L B y, for its Cholesky factor L and its
     basis B. One more QR decomposition whitens those of the kept points. As R is triangular, the
