@@ -11,7 +11,10 @@ from partonfit.cli import main
 from partonfit.data import covariance, load_data
 from partonfit.pdfs.uncertainty import ErrorRule
 
-pytestmark = pytest.mark.filterwarnings("ignore:.* does not match the built-in")
+# The toy set is not much like a proton.
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:.* does not match the", "ignore:The predictions for"
+)
 WIDTHS = np.array([1.0, 3, 5])
 THEORY = {"order": "NLO"}
 

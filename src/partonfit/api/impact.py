@@ -18,6 +18,7 @@ from partonfit.errors import PartonfitError, warn
 from partonfit.pdfs import conversions, profiling
 from partonfit.pdfs.ensemble import Ensemble
 from partonfit.pdfs.writing import write_set
+from partonfit.runs.datacheck import flag_off_scale
 from partonfit.runs.distributed.executors import Executor, Scheduler, connect
 from partonfit.runs.folder import check_free, claim
 from partonfit.runs.layout import REPORT, SETS, SUMMARY_FILE
@@ -77,7 +78,7 @@ def impact(
         raise PartonfitError("Two of the grids to predict have one name. Rename one.")
     for path in paths:
         read_grid(path)
-    addition = load_addition(card, overrides, run and run.card)
+    addition = load_addition(card, overrides, run.card if run else None)
     report = partial(write_report, figure_format=figures)
 
     prior = None if refits else open_with_tolerance(base, tolerance)
@@ -170,6 +171,8 @@ def _update(
 
     began, card, name = time.perf_counter(), addition.alone, folder.resolve().name
     prior, tolerance, problem = against_card(prior, card, run)
+    for pair in zip(problem.likelihood.data.measurements, problem.likelihood.tables, strict=True):
+        flag_off_scale(*pair)
     data, before = problem.as_fitted(prior), problem.predict(prior)
     chosen, after, findings = _updated(prior, data.residuals(before), tolerance, method)
     change = Change(prior, replace(after, name=name))

@@ -187,7 +187,7 @@ def profile(
     The set's one-sigma error is Δχ² = T², where T is the `tolerance` or else the one it records.
     """
     run = run_of(pdf)
-    checked = load_addition(card, overrides, run and run.card).alone
+    checked = load_addition(card, overrides, run.card if run else None).alone
     prior, tolerance, problem = against_card(open_with_tolerance(pdf, tolerance), checked, run)
     data, predictions = problem.as_fitted(prior), problem.predict(prior)
     found = profiling.profile(prior, data.residuals(predictions), tolerance)

@@ -44,7 +44,7 @@ def _joined(sets: Sequence[Ensemble]) -> Ensemble:
     """Return the members of each set in turn, on shared nodes and with the first set's info."""
     if len({each.other_particle for each in sets}) > 1:
         raise PartonfitError(f"{_names(sets)} describe different particles.")
-    facts = {
+    facts: dict[str, set[object]] = {
         "perturbative orders": {each.pto for each in sets},
         "numbers of flavours": {each.fixed_nf for each in sets},
         "charm and bottom masses": {each.masses[:2] for each in sets},

@@ -11,10 +11,10 @@ from partonfit.cards.additions import Addition
 from partonfit.errors import PartonfitError, warn
 from partonfit.methods.base import Store
 from partonfit.methods.least_squares.problem import LeastSquaresProblem
-from partonfit.models.fixed import FixedForm
 from partonfit.pdfs.ensemble import Ensemble
 from partonfit.pdfs.export import export
 from partonfit.qcd.xgrid import EXPORT_GRID
+from partonfit.runs.datacheck import flag_off_scale
 from partonfit.runs.distributed.replicas import Source
 from partonfit.runs.fitter import Fitter
 from partonfit.runs.fitting import Prepared, conclude, prepare
@@ -26,6 +26,7 @@ from partonfit.statistics.likelihood import Likelihood
 from partonfit.studies.changes import Change
 from partonfit.studies.refits import (
     Compartment,
+    card_as_fitted,
     member_numbers,
     members_at_q0,
     minima_from,
@@ -41,7 +42,7 @@ _SAME_THEORY = 0.02
 
 def joint_card(run: Run, addition: Addition) -> Card:
     """Return the run's card with the new data after its own. Only the tables' source may differ."""
-    old, new = run.card, addition.card
+    old, new = card_as_fitted(run), addition.card
     if idle := [
         k for k in sorted(addition.keys - _USED_KEYS) if getattr(new, k, k) != getattr(old, k, None)
     ]:
@@ -83,6 +84,10 @@ class Refit:
         require_same_data(base, likelihood.data.measurements, remedy)
         if likelihood.ndata == len(base.arrays["t0"]):
             raise PartonfitError("The cuts leave no point of the new data. Loosen them.")
+        for pair in [*zip(likelihood.data.measurements, likelihood.tables, strict=True)][
+            len(base.measurements) :
+        ]:
+            flag_off_scale(*pair)
         t0 = problem.t0() if card.t0 else _predictions(base, likelihood)
         covariance = {"t0": np.append(base.arrays["t0"], t0[len(base.arrays["t0"]) :])}
         if card.theory_errors:
@@ -100,7 +105,7 @@ class Refit:
         """Make the new run in the claimed folder, and pair its members with the old ones."""
         store["t0"] = self.covariance
         before, arrays = self._without(Compartment(store, "without"))
-        if isinstance(self.prepared.model, FixedForm) and store.get("minima") is None:
+        if "best_parameters" in arrays and store.get("minima") is None:
             # From any other start, the fit might end in another local minimum than the old one.
             with serial_blas():
                 problem = LeastSquaresProblem.of(self.prepared.model, self.likelihood)

@@ -24,6 +24,7 @@ from partonfit.statistics.likelihood import Likelihood
 from partonfit.studies.refits import (
     Compartment,
     Replicas,
+    best_parameters,
     member_numbers,
     members_at_q0,
     minima_from,
@@ -107,15 +108,18 @@ def _scan_form(
     run: Run, fitter: Fitter, scanned: Scanned, targets: np.ndarray, error: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the values [step] and the predictions [step, point] at the constrained minima."""
-    likelihood, start = fitter.likelihood, run.arrays["best_parameters"]
+    likelihood = fitter.likelihood
+    problem = LeastSquaresProblem.of(fitter.model, likelihood)
+    start = best_parameters(run, problem)
     if scanned.table:
         problem = LeastSquaresProblem.of(fitter.model, _with_datum(likelihood, scanned, error))
         means = likelihood.parameters.means()
         data = [problem.project(np.append(likelihood.data.central, t), means) for t in targets]
     else:
-        problem = LeastSquaresProblem.of(fitter.model, likelihood)
         (rows, constant), position = problem.central, problem.names.index(scanned.label)
-        priors = jnp.vstack([problem.objective.priors, np.eye(len(start))[position] / error])
+        priors = jnp.vstack(
+            [problem.objective.priors, np.eye(len(problem.names))[position] / error]
+        )
         problem = replace(
             problem, objective=eqx.tree_at(lambda o: o.priors, problem.objective, priors)
         )

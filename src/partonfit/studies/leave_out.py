@@ -26,7 +26,13 @@ from partonfit.runs.fitter import Fitter
 from partonfit.runs.result import Run
 from partonfit.statistics.reweighting import fitted_tolerance
 from partonfit.studies.changes import Change
-from partonfit.studies.refits import Compartment, member_numbers, minima_from, solve_replicas
+from partonfit.studies.refits import (
+    Compartment,
+    best_parameters,
+    member_numbers,
+    minima_from,
+    solve_replicas,
+)
 from partonfit.support import progress
 from partonfit.support.cache import digest
 
@@ -98,8 +104,10 @@ def _forms(run: Run, fitter: Fitter, groups: dict[str, list[str]]) -> Iterator[L
     whole = LeastSquaresProblem.of(fitter.model, likelihood)
     settings = HessianSettings(tolerance=fitted_tolerance(run.summary, run.arrays) or 1.0)
 
+    start = best_parameters(run, whole)
+
     def fit(problem: LeastSquaresProblem, name: str) -> tuple[Ensemble, int]:
-        store = {"minima": minima_from(problem, run.arrays["best_parameters"], [problem.central])}
+        store = {"minima": minima_from(problem, start, [problem.central])}
         with warnings.catch_warnings(action="ignore", category=PartonfitWarning):
             found = fit_hessian(problem, settings, Fit(problem.likelihood.data, 0, store))
         form, theory = problem.split(np.vstack([found.best, found.thetas]))

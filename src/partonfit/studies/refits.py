@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from partonfit.cards import Card
 from partonfit.data import Measurement
 from partonfit.errors import PartonfitError
 from partonfit.methods.base import Fit, Store, with_mean
-from partonfit.methods.least_squares.minimiser import Minimum, Target, minimise
-from partonfit.methods.least_squares.problem import LeastSquaresProblem
+from partonfit.methods.least_squares.minimiser import Minimum, Target, best_fit, minimise
+from partonfit.methods.least_squares.problem import LANES, LeastSquaresProblem
 from partonfit.methods.replicas import MonteCarlo
 from partonfit.methods.solver import Task
 from partonfit.models.base import stack
@@ -52,12 +53,28 @@ def require_same_data(run: Run, measurements: Sequence[Measurement], remedy: str
             raise PartonfitError(f"{old.name} is no longer as {run.folder} fitted it. {remedy}")
 
 
+def card_as_fitted(run: Run) -> Card:
+    """Return the run's card, with the width of a prior that the fit chose for itself."""
+    if (width := run.summary.get("prior_width")) is None:
+        return run.card
+    return run.card.model_copy(
+        update={"method": run.card.method.model_copy(update={"width": width})}
+    )
+
+
+def best_parameters(run: Run, problem: LeastSquaresProblem) -> np.ndarray:
+    """Return the minimum of a fixed form's run, which not every method records."""
+    if "best_parameters" in run.arrays:
+        return run.arrays["best_parameters"]
+    return best_fit(problem, LANES, Fit(problem.likelihood.data, run.card.seed))[0]
+
+
 def reopen(run: Run) -> Fitter:
     """Return the model and the likelihood of a run, with the covariance that it had."""
     problem = load_problem(run.card)
     require_same_data(run, problem.likelihood.data.measurements, "Fit its card again.")
     likelihood = problem.with_covariance(run.arrays["t0"], run.arrays.get("theory_root"))
-    return Fitter(run.card, build_model(run.card, likelihood), likelihood)
+    return Fitter(card_as_fitted(run), build_model(run.card, likelihood), likelihood)
 
 
 def members_at_q0(run: Run, x: np.ndarray) -> np.ndarray:

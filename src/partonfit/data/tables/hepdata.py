@@ -96,7 +96,7 @@ def _uncertainties(
 ) -> list[Uncertainty]:
     shifts: dict[str, np.ndarray] = {}
     absolute = set()
-    for i in np.flatnonzero(np.isfinite(values)):
+    for i in np.flatnonzero(np.isfinite(values)).tolist():
         errors = rows[i].get("errors") or ()
         for label, error in zip(_labels(errors), errors, strict=True):
             if label not in shifts:

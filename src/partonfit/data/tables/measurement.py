@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from partonfit.data.measurement import MAX_POINTS, Measurement, unphysical_point
-from partonfit.data.settings import DatasetSpec, listed
+from partonfit.data.settings import DatasetSpec
 from partonfit.data.tables.files import read_factors, read_tables, reading
 from partonfit.data.tables.sources import Source, Sources, question, sources_of
 from partonfit.data.tables.table import KFACTOR, Table, Variable, stacked, variable
@@ -147,7 +147,7 @@ def interpret(spec: DatasetSpec) -> Interpretation:
             variable(KFACTOR, read_factors(each, each.path or spec.path, stacked(tables))),
             label=f"kfactor_tables, entry {number}",
         )
-        for number, each in enumerate(listed(spec.kfactor_tables), start=1)
+        for number, each in enumerate(spec.kfactor_tables, start=1)
     ]
     errors = sources_of(spec, named, whole)
     variables = (*whole.variables, *_inelasticity(whole), *factors)

@@ -76,7 +76,7 @@ def _matching(pattern: str, uncertainties: Sequence[Uncertainty], key: str) -> l
 
 def _card_roles(spec: DatasetSpec, uncertainties: Sequence[Uncertainty]) -> dict[int, Role]:
     """Return the role of each position that `errors` names. The most specific key decides."""
-    roles = {}
+    roles: dict[int, Role] = {}
     for pattern, text in sorted(spec.errors, key=lambda e: ("*" not in e[0], len(e[0]))):
         role, found = parse_role(text), _matching(pattern, uncertainties, "errors")
         if role.shared_as and len(found) > 1:
@@ -215,7 +215,9 @@ def sources_of(spec: DatasetSpec, tables: Sequence[Table], whole: Table) -> Sour
         path = matrix.path or spec.path
         source, words = _matrix_source(key, matrix, path, tables, held[number])
         found.sources.append(replace(source, name=f"{key} {number + 1}"))
-        label = ", ".join(f"table {t}" if isinstance(t, int) else t for t in listed(matrix.table))
+        label = ", ".join(
+            f"table {t}" if isinstance(t, int) else str(t) for t in listed(matrix.table)
+        )
         found.reading.append((label or path.name, words))
     return found
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -126,7 +127,7 @@ def stacked(tables: Sequence[Table]) -> Table:
     if len(tables) == 1:
         return tables[0]
 
-    def joined(parts: Sequence[object], *names: str) -> dict[str, np.ndarray]:
+    def joined(parts: Sequence[object], *names: str) -> dict[str, Any]:
         return {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
 
     by_name = [{v.name: v for v in table.variables} for table in tables]
