@@ -226,3 +226,28 @@ def test_the_manuals_three_commands(reference, tmp_path, monkeypatch, capsys):
     summary = partonfit.load_run("fits/with-dijets").summary["impact"]
     assert summary["ndata"] == 54 and summary["chi2_after"] < summary["chi2_before"]
     assert "ttbar" in Path("fits/with-dijets/tables/predictions.csv").read_text()
+
+
+@pytest.mark.slow
+def test_a_network_is_refitted_scanned_and_left_without_data(reference, tmp_path):
+    names = ["BCDMS_NC_NOTFIXED_P_EM-F2", "BCDMS_NC_NOTFIXED_D_EM-F2", "SLAC_NC_NOTFIXED_P_EM-F2"]
+    *old, new = ({"dataset": name, "variant": "legacy_dw"} for name in names)
+    card = {
+        "extends": None,
+        "data": old,
+        "theory": {"id": 40000000},
+        "t0": "NNPDF40_nnlo_as_01180",
+        "sampling": {"faithful": True},
+        "method": {"n": 8, "epochs": 1500, "vetoes": {"sigma": None, "integrability": None}},
+    }
+    run = toy_runs.fit(card, tmp_path / "run")
+    idle = partonfit.impact(run, {"add": [new | {"weight": 1e-12}]}, tmp_path / "idle")
+    pdfs = idle.pdfs
+    rows = (pdfs["flavour"] == "u") & (pdfs["x"] > 0.1) & (pdfs["x"] < 0.6)
+    # Independent fits of eight replicas would differ by 0.5 and 0.4.
+    assert abs(pdfs["shift"][rows]).max() < 0.1 and abs(pdfs["error_ratio"][rows] - 1).max() < 0.1
+
+    study = partonfit.sensitivity(run, scan="u,0.3,5", leave_out="*_D_*", n=4)
+    total = study.scans["dataset"] == "TOTAL"
+    assert (np.diff(study.scans["value"][total]) > 0).all()
+    assert study.left_out["chi2_left_out"] > study.left_out["chi2_fitted"]

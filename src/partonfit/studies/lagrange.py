@@ -46,9 +46,9 @@ class LagrangeScan:
     members: np.ndarray
     """[member]: the quantity in the run."""
     values: np.ndarray
-    """[step]: the quantity in each fit."""
+    """[replica, step]: the quantity in each fit. A fixed form has one, its minimum."""
     predictions: np.ndarray
-    """[step, point]"""
+    """[replica, step, point]"""
 
 
 def parameter_members(run: Run) -> dict[str, np.ndarray]:
@@ -140,7 +140,7 @@ def _scan_network(
     numbers: np.ndarray,
     store: Store,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the values and the predictions of the mean of the same replicas at each target."""
+    """Return the values and the predictions of the same replicas at each target."""
     likelihood, seed = fitter.likelihood, fitter.card.seed
     stores = [Compartment(store, f"step{k}") for k in range(len(targets))]
     solved: list[Replicas] = []
@@ -157,13 +157,14 @@ def _scan_network(
             held = _with_prior(likelihood, scanned.label, target, error)
             pulled = Fitter(fitter.card, fitter.model, held).calibrate(place)
             solved += solve_replicas(pulled, [pulled.fit(place)], numbers.tolist())
-    if not (keep := np.all([each.sound for each in solved], axis=0)).any():
-        raise PartonfitError(f"No replica passes at every value of {scanned.label}. Raise -n.")
-    xf = EXPORT_GRID.interpolant(np.array([each.xf[keep].mean(axis=0) for each in solved]))
-    theory = likelihood.parameters.named(np.array([e.theory[keep].mean(axis=0) for e in solved]))
+    if (keep := np.all([each.sound for each in solved], axis=0)).sum() < 2:
+        raise PartonfitError(f"Too few replicas pass at every value of {scanned.label}. Raise -n.")
+    xf = EXPORT_GRID.interpolant(np.concatenate([each.xf[keep] for each in solved]))
+    theory = likelihood.parameters.named(np.concatenate([each.theory[keep] for each in solved]))
     predictions = likelihood.predict(xf(likelihood.x), theory)
     values = predictions[:, -1] if scanned.table else theory[scanned.label]
-    return values, predictions[:, : fitter.likelihood.ndata]
+    by_step = predictions[:, : fitter.likelihood.ndata].reshape(len(targets), keep.sum(), -1)
+    return values.reshape(len(targets), -1).T, by_step.swapaxes(0, 1)
 
 
 def lagrange_scan(run: Run, fitter: Fitter, scanned: Scanned, n: int, store: Store) -> LagrangeScan:
@@ -181,10 +182,9 @@ def lagrange_scan(run: Run, fitter: Fitter, scanned: Scanned, n: int, store: Sto
         )
     if isinstance(fitter.model, FixedForm):
         targets, error = centre + sigma * _FORM_STEPS, sigma * _FORM_PRECISION
-        found = _scan_form(run, fitter, scanned, targets, error)
+        found = [a[None] for a in _scan_form(run, fitter, scanned, targets, error)]
     else:
         targets, error = centre + sigma * _NETWORK_STEPS, sigma * _NETWORK_PRECISION
-        found = _scan_network(
-            fitter, scanned, targets, error, member_numbers(run.arrays)[:n], store
-        )
+        numbers = member_numbers(run.arrays)[:n]
+        found = list(_scan_network(fitter, scanned, targets, error, numbers, store))
     return LagrangeScan(scanned.label, members, *found)

@@ -13,6 +13,7 @@ from partonfit.pdfs.conversions import DATA_X
 from partonfit.qcd.flavours import MAIN_PARTONS
 from partonfit.runs.folder import check_free
 from partonfit.runs.result import Run
+from partonfit.statistics.combined_data import CombinedData
 from partonfit.statistics.likelihood import Likelihood
 from partonfit.studies.changes import in_units_of, joined, labelled, largest_changes, main_partons
 from partonfit.studies.folder import study_folder
@@ -63,9 +64,8 @@ class Sensitivity:
         return {key: column[sorted(rows, key=lambda i: -size[i])] for key, column in t.items()}
 
 
-def _chi2(run: Run, predictions: np.ndarray) -> np.ndarray:
-    """Return [dataset and then the total, ...], with the covariance of the fit."""
-    data = run.likelihood(t0=True)
+def _chi2(data: CombinedData, predictions: np.ndarray) -> np.ndarray:
+    """Return [dataset and then the total, ...]."""
     return np.vstack([data.chi2_by_dataset(predictions), data.chi2(predictions)])
 
 
@@ -76,28 +76,41 @@ def l2_sensitivities(run: Run, values: np.ndarray) -> np.ndarray:
     the part of χ² that is linear in the predictions enters: the rest averages to zero, and in a
     finite set of replicas would be mere noise.
     """
-    rule = run.ensemble.rule
+    rule, data = run.ensemble.rule, run.likelihood(t0=True)
     central, steps = run.predictions[0], rule.deviations(run.predictions)
-    slopes = (_chi2(run, central + steps) - _chi2(run, central - steps)) / 2
+    slopes = (_chi2(data, central + steps) - _chi2(data, central - steps)) / 2
     return in_units_of(np.tensordot(slopes, rule.deviations(values), 1), rule.error(values))
 
 
+def _slopes(sigmas: np.ndarray, chi2: np.ndarray) -> np.ndarray:
+    """Return the slopes of parabolas through the five middle steps of chi2[dataset, step]."""
+    near = slice(len(sigmas) // 2 - 2, len(sigmas) // 2 + 3)
+    design = np.vander(sigmas[near] - sigmas[len(sigmas) // 2], 3)
+    return np.linalg.lstsq(design, chi2[:, near].T)[0][1]
+
+
 def _scan_tables(run: Run, scan: LagrangeScan) -> tuple[Columns, Columns]:
-    rule, names = run.ensemble.rule, [*(m.name for m in run.measurements), TOTAL]
-    chi2, middle = _chi2(run, scan.predictions), len(scan.values) // 2
-    sigmas = (scan.values - scan.values[middle]) / rule.error(scan.members)
-    steps = {"value": scan.values, "sigmas": sigmas}
+    names, error = [*(m.name for m in run.measurements), TOTAL], run.ensemble.error(scan.members)
+    data = run.likelihood(t0=True)
+    values, predictions = scan.values.mean(axis=0), scan.predictions.mean(axis=0)
+    chi2, middle = _chi2(data, predictions), len(values) // 2
+    steps = {"value": values, "sigmas": (values - values[middle]) / error}
     points = labelled(
-        {key: np.broadcast_to(values, chi2.shape) for key, values in steps.items()}
+        {key: np.broadcast_to(own, chi2.shape) for key, own in steps.items()}
         | {"chi2": chi2, "change": chi2 - chi2[:, [middle]]},
         scan=[scan.label],
         dataset=names,
-        step=np.arange(len(sigmas)) - middle,
+        step=np.arange(len(values)) - middle,
     )
-    near = slice(middle - 2, middle + 3)  # The slope is that of a parabola through these steps.
-    design = np.vander(sigmas[near], 3)
-    slopes = {"slope": np.linalg.lstsq(design, chi2[:, near].T)[0][1]}
-    slopes["l2"] = l2_sensitivities(run, scan.members)
+    slopes = {"l2": l2_sensitivities(run, scan.members), "slope": _slopes(values / error, chi2)}
+    if (n := len(scan.values)) > 1:  # The jackknife leaves out each replica in turn.
+        others = [
+            _slopes(
+                (n * values - v) / (n - 1) / error, _chi2(data, (n * predictions - p) / (n - 1))
+            )
+            for v, p in zip(scan.values, scan.predictions, strict=True)
+        ]
+        slopes["slope_noise"] = np.sqrt(n - 1) * np.std(others, axis=0)
     return points, labelled(slopes, scan=[scan.label], dataset=names)
 
 
