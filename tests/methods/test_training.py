@@ -128,10 +128,8 @@ def test_exact_training_is_nnpdfs_algorithm_whatever_shares_the_batch(monkeypatc
     ("network", "optimizer"),
     [
         ({"hidden": (32, 3, 3), "activation": ("elu", "sigmoid", "softplus"), "l1": 0.1}, "adam"),
-        pytest.param({"hidden": (), "basis": "NN31IC"}, "adadelta", marks=pytest.mark.slow),
-        pytest.param(
-            {"feature_scaling": 9, "activation": "relu"}, "rmsprop", marks=pytest.mark.slow
-        ),
+        pytest.param({"hidden": (), "feature_scaling": 9}, "adadelta", marks=pytest.mark.slow),
+        pytest.param({"basis": "NN31IC", "activation": "relu"}, "rmsprop", marks=pytest.mark.slow),
     ],
 )
 def test_one_fused_lane_takes_the_steps_of_a_gpus_many_lanes(network, optimizer, monkeypatch):
