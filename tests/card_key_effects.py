@@ -123,3 +123,11 @@ def proposals(card):
 
     with patch.object(hyperopt, "score_trial", score):
         return scan(card)
+
+
+def hashes(card):
+    return prepare(card, new_folder()).hashes
+
+
+OF_A_MEMBER = (likelihood, freed, model, brood, trained, statuses)
+"""The effects on which each member of a fit depends."""

@@ -9,7 +9,7 @@ import typing
 import numpy as np
 import pytest
 from card_key_cases import CASES, TOGETHER, put, write_inputs
-from card_key_effects import fitted
+from card_key_effects import OF_A_MEMBER, fitted, hashes
 from pydantic_core import to_jsonable_python
 
 from partonfit import dump_card, load_card
@@ -77,6 +77,12 @@ def test_a_key_acts(key):
 def test_without_a_change_an_effect_stays_the_same(key):
     effect, base, _ = CASES[key]
     np.testing.assert_equal(effect(load_card(base)), observed(effect, base))
+
+
+@pytest.mark.parametrize("key", [key for key, case in CASES.items() if case.effect in OF_A_MEMBER])
+def test_a_run_folder_notices_a_key_that_changes_its_members(key):
+    _, base, value = CASES[key]
+    assert observed(hashes, base) != observed(hashes, put(base, key, value))
 
 
 @pytest.mark.parametrize("name", TOGETHER)

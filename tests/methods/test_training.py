@@ -163,6 +163,14 @@ def test_the_fit_finds_the_truth_within_the_tolerance_of_its_expansion(together)
     assert (DATA.whiten(mean - DATA.t0) ** 2).mean() < 0.5
 
 
+def test_a_gpu_gets_no_more_lanes_than_it_has_jobs_or_room(trainer, monkeypatch):
+    inputs, _ = trainer._begin(jobs([1])[0])
+    monkeypatch.setattr("partonfit.support.accelerator.on_cpu", lambda: False)
+    for memory, count, lanes in ((80e9, 16, 16), (80e9, 9999, 512), (0, 16, 1)):
+        monkeypatch.setattr("partonfit.support.accelerator.device_memory", lambda m=memory: m)
+        assert trainer._lane_count(inputs, count) == lanes
+
+
 def test_a_nan_is_reported_and_replaced_and_spares_the_others(together, monkeypatch):
     draw = Sampler.draw
     monkeypatch.setattr(Sampler, "draw", lambda *a: draw(*a) * (np.nan if a[2] == 2 else 1))

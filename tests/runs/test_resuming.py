@@ -18,6 +18,7 @@ from toy_studies import NETWORK, SMALL
 
 from partonfit import PartonfitError, dump_card, load_card, load_run, write_set
 from partonfit.cli import main
+from partonfit.data.names import package_folder
 from partonfit.methods.descent.trainer import Trainer
 from partonfit.runs import fitting, inputs, saving, written
 from partonfit.runs.checkpoints import Checkpoints
@@ -179,6 +180,22 @@ def test_changed_inputs_never_mix_with_old_replicas(network, tmp_path, monkeypat
     assert_refused("data, t0")
     monkeypatch.setattr(inputs, "version", lambda package: "0.0")
     assert_refused("version, data, t0")
+
+
+def test_an_edit_of_a_recipe_or_of_a_file_of_kfactors_is_noticed(network, tmp_path):
+    folder = shutil.copytree(package_folder() / "commondata/HERA_CC_318GEV", tmp_path / "MINE")
+    (factors := tmp_path / "k.dat").write_text("1.1\n" * 42)
+    mine = {"dataset": "MINE_EM-SIGMARED", "path": folder, "observable": {}, "kfactors": factors}
+    card, metadata = load_card(network, {"data": [mine]}), folder / "metadata.yaml"
+    found = [fitting.prepare(card, tmp_path / "run").hashes["theory"]]
+    for file, old, new in (
+        (factors, "1.1", "1.2"),
+        (metadata, "conversion_factor: 1.0", "conversion_factor: 2"),
+    ):
+        assert old in file.read_text("utf-8")
+        file.write_text(file.read_text("utf-8").replace(old, new), "utf-8")
+        found.append(fitting.prepare(card, tmp_path / "run").hashes["theory"])
+    assert len(set(found)) == 3
 
 
 def test_a_table_replaced_under_its_name_is_noticed(reference, network, tmp_path):

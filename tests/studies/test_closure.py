@@ -115,6 +115,16 @@ def test_held_out_data_do_not_reach_the_fit(linear, tmp_path):
     np.testing.assert_allclose(a.fits[1]["parameters"], b.fits[1]["parameters"], rtol=1e-6)
 
 
+def test_a_dataset_that_the_cuts_empty_does_not_let_held_out_data_in(linear, tmp_path):
+    first, *others = SMALL["data"]
+    card = linear | {"data": [first | {"cut": "x > 1"}, *others]}
+    with pytest.warns(PartonfitWarning, match="leave no point"):
+        a = run(card, tmp_path / "a", fits=2, held_out=[HERA_EM])
+    b = run(linear | {"data": others}, tmp_path / "b", fits=2, held_out=[HERA_EM])
+    assert [a.summary["spaces"][k]["points"] for k in ("fitted", "held_out")] == [34 + 39, 42]
+    np.testing.assert_allclose(a.fits[1]["parameters"], b.fits[1]["parameters"], rtol=1e-6)
+
+
 def test_a_t0_set_far_from_the_truth_is_pointed_out(linear, toy_set, tmp_path):
     with pytest.warns(PartonfitWarning) as caught:
         run(linear | {"t0": toy_set}, tmp_path, fits=1)

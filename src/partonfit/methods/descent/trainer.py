@@ -3,7 +3,6 @@
 import functools
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import jax
@@ -24,7 +23,7 @@ from partonfit.models.base import Model, Parameters, Tree
 from partonfit.statistics.likelihood import Likelihood
 from partonfit.statistics.predictor import Coordinates
 from partonfit.support import accelerator
-from partonfit.support.machine import cores, serial_blas
+from partonfit.support.workers import on_all_cores
 
 _CPU_LANES = 16
 _CPU_CACHE = 16 * 2**20
@@ -93,28 +92,7 @@ class Trainer:
         """Train every job, on all cores. `finished` is called for each, one call at a time."""
         jobs = jobs if accelerator.on_cpu() else list(jobs)
         most = len(jobs) if isinstance(jobs, list) else _MOST_GPU_LANES
-        queue, lock, abort = iter(jobs), threading.Lock(), threading.Event()
-
-        def take() -> Job | None:
-            with lock:
-                return next(queue, None)
-
-        def work() -> None:
-            try:
-                for result in self._run_lanes(take, most, abort):
-                    with lock:
-                        finished(*result)
-            except BaseException:
-                abort.set()
-                raise
-
-        workers = cores() if accelerator.on_cpu() else 1
-        with serial_blas(), ThreadPoolExecutor(workers) as pool:
-            try:
-                for future in [pool.submit(work) for _ in range(workers)]:
-                    future.result()
-            finally:
-                abort.set()
+        on_all_cores(lambda take, abort: self._run_lanes(take, most, abort), jobs, finished)
 
     def train_all(self, jobs: Iterable[Job]) -> list[Replica]:
         """Return the trained replicas in the order of their numbers."""
