@@ -297,6 +297,8 @@ cases(
     "theory.",
 )
 cases(effects.likelihood, given(THEORY, {"theory.xif": 2}), {"theory.variation": "exponentiated"})
+cases(effects.likelihood, TINY, {"theory.qed": True})
+cases(effects.likelihood, given(TINY, {"theory.qed": True}), {"theory.alphaqed": 0.007})
 
 # Other sources of tables
 HADRONIC = TINY | {"data": [{"dataset": TOP, "cfac": ["QCD"]}]}
