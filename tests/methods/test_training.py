@@ -135,6 +135,7 @@ def test_exact_training_is_nnpdfs_algorithm_whatever_shares_the_batch(monkeypatc
 def test_one_fused_lane_takes_the_steps_of_a_gpus_many_lanes(network, optimizer, monkeypatch):
     model = NeuralModel(NeuralSettings(**network), PROBLEM.nodes)
     changes = {"epochs": 12, "double_precision": True, "optimizer": Optimizer(name=optimizer)}
+    monkeypatch.setattr("partonfit.methods.descent.trainer.exact_ratios", lambda *_: [1, 4])
     trainer = Trainer(model, PROBLEM, SETTINGS.model_copy(update=changes))
     assert trainer._program.fused == accelerator.on_cpu()
     alone = train(trainer, jobs(range(1, 8)))

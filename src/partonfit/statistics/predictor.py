@@ -214,10 +214,20 @@ class Predictor(eqx.Module):
         xf = rows.reshape(len(rows), self.linear.shape[1] // self.nodes, -1)
         return jnp.pad(xf, ((0, 0), (0, 0), (self.nodes - xf.shape[2], 0))).reshape(len(rows), -1)
 
-    def combine(self, values: Array) -> Array:
-        """Return the predictions [point] from the values of the operands."""
-        parts = [OPERATIONS[name](*values[rows]) for name, rows in sorted(self.operands.items())]
-        return jnp.concatenate(parts)[self.order] if parts else values
+    def combine(self, values: Array, *, by_products: bool = False) -> Array:
+        """Return the predictions [point] from the values of the operands.
+
+        `by_products` picks entries with matrices of ones, so that the gradient needs no scatter.
+        """
+
+        def pick(vector: Array, places: Array) -> Array:
+            if not by_products:
+                return vector[places]
+            ones = jax.nn.one_hot(places.ravel(), len(vector), dtype=vector.dtype)
+            return (ones @ vector).reshape(places.shape)
+
+        parts = [OPERATIONS[k](*pick(values, rows)) for k, rows in sorted(self.operands.items())]
+        return pick(jnp.concatenate(parts), self.order) if parts else values
 
 
 @jax.custom_jvp

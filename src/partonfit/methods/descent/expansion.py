@@ -19,7 +19,7 @@ from jax import Array
 
 from partonfit.methods.descent import sensitivity
 from partonfit.methods.descent.quadratic_chi2 import Layout, QuadraticChi2
-from partonfit.methods.descent.rows import Rows, divide
+from partonfit.methods.descent.rows import Rows, short_rows
 from partonfit.statistics.likelihood import Likelihood
 from partonfit.statistics.predictor import Coordinates, Predictor, design_matrix, is_linear
 
@@ -96,7 +96,7 @@ class Expander(eqx.Module):
         linear = np.array([is_linear(table) for table in tables], bool)
         linear = linear[likelihood.constraint_owners]
         flat = design_matrix(tables, coordinates)[linear].astype(dtype)
-        first, short = divide(flat, nodes)
+        first, short = short_rows(flat, nodes)
         points = np.flatnonzero(linear)
         order = np.concatenate([points[~short], points[short], np.flatnonzero(~linear)])
         probes: np.ndarray = sensitivity.probes(coordinates, 5).astype(dtype)
@@ -222,7 +222,8 @@ class Expander(eqx.Module):
         shift = f - local.anchor[:size]
         z, long = jnp.split(self.long(shift), [rank])
         bent, moved = jnp.split(local.jacobian(shift), [len(self.nonlinear_constraints.order)])
-        ratios, back = jax.vjp(self.exact_ratios.combine, local.operands + moved)
+        divide = partial(self.exact_ratios.combine, by_products=True)  # For a fused loop.
+        ratios, back = jax.vjp(divide, local.operands + moved)
         step = jnp.concatenate([shift, ratios - local.anchor[size:]])
         z = jnp.concatenate([z, step[size:]])
         pull = local.curvature @ z

@@ -33,7 +33,7 @@ class Rows(eqx.Module):
         return jnp.pad(kept, ((0, 0), (self.first, 0))).ravel()
 
 
-def divide(matrix: np.ndarray, nodes: int) -> tuple[int, np.ndarray]:
+def short_rows(matrix: np.ndarray, nodes: int) -> tuple[int, np.ndarray]:
     """Return the node before which most entries can be left out, and the rows that vanish there."""
     used = matrix.reshape(len(matrix), matrix.shape[1] // nodes, nodes).any(axis=1)
     starts, candidates = used.argmax(axis=1), np.arange(nodes)
