@@ -1,11 +1,12 @@
 # `make fit` and `make test` need only Python 3.11 to 3.14. Name one with PYTHON=...
 PYTHON ?= python3
+CARD ?= dis-dy
 BIN := .venv/bin
 
 .PHONY: fit test lint validate oracles
 
 fit: .venv/installed
-	$(BIN)/partonfit fit $(ARGS)
+	$(BIN)/partonfit fit $(CARD) $(ARGS)
 
 test: lint
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile $(ARGS)

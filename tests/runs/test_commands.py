@@ -66,6 +66,7 @@ def test_the_saved_card_repeats_the_fit(fitted, tmp_path, capsys):
     status, out, _ = run(capsys, "fit", fitted.folder / "card.yaml", "-o", tmp_path / "again")
     assert status == 0
     assert "built-in DIS theory" in out
+    assert "leave open the gluon" in out and "dis-dy" in out
     assert np.array_equal(partonfit.load_run(tmp_path / "again").arrays["xf"], fitted.arrays["xf"])
 
 

@@ -89,7 +89,13 @@ def test_data_without_a_reference_grid_are_described(reference):
 
 
 @pytest.mark.parametrize(
-    "theory", [{}, {"order": "N3LO"}, {"xir": 2, "xif": 0.7}, {"max_nf": 4, "order": "NLO"}]
+    "theory",
+    [
+        {},
+        {"order": "N3LO"},
+        {"xir": 2, "xif": 0.7},
+        {"max_nf": 4, "order": "NLO", "charm": "perturbative", "q0": 1},
+    ],
 )
 def test_a_table_equals_evolving_the_pdfs_first(theory):
     found = problem(LHCB, E866, ASYMMETRY, theory=theory)

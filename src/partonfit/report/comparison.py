@@ -14,6 +14,7 @@ from partonfit.pdfs.statistics import rms_distances
 from partonfit.qcd.flavours import MAIN_PARTONS, PARTONS
 from partonfit.report.constraint_views import constraint_blocks
 from partonfit.report.data_views import data_section
+from partonfit.report.drell_yan_views import candle_section
 from partonfit.report.explorer import explorer_section
 from partonfit.report.figure import Plot
 from partonfit.report.page import Block, FigureFormat, Section, Table, write_page
@@ -64,7 +65,7 @@ def write_comparison(
     """Write `report.html` and `tables/` in `folder`, and `figures/` if asked for."""
     ensembles = [entry.ensemble for entry in compared]
     summary: list[Block] = [_sets(compared)]
-    sections = [pdf_section(ensembles), luminosity_section(ensembles)]
+    sections = [pdf_section(ensembles), luminosity_section(ensembles), candle_section(ensembles)]
     if data:
         total = scores(data.likelihood, data.theories, lambda m: "all")
         by_dataset = dataset_scores(data.likelihood, data.theories)

@@ -7,6 +7,7 @@ from typing import Any
 from partonfit.cards import dump_card
 from partonfit.report.constraint_views import constraint_blocks
 from partonfit.report.data_views import data_section
+from partonfit.report.drell_yan_views import candle_section, order_blocks
 from partonfit.report.explorer import explorer_section
 from partonfit.report.page import Block, FigureFormat, Listing, Section, Table, write_page
 from partonfit.report.parameter_views import parameter_blocks
@@ -43,12 +44,15 @@ def write_report(run: Run, figure_format: FigureFormat | None = None) -> Path:
     if covariance := run.summary["theory_covariance"]:
         headline.append(("theory covariance, in every t0 χ²", covariance))
     left_out = {*_HEADLINE, "seconds.total"}  # That time counts the drawing of this page.
-    record = [(k, v) for k, v in flattened(run.summary).items() if k not in left_out]
+    entries = flattened({key: value for key, value in run.summary.items() if key != "orders"})
+    record = [(k, v) for k, v in entries.items() if k not in left_out]
     by_dataset = dataset_scores(likelihood, theories)
     summary: list[Block] = [
         verdict(run.summary["chi2_per_point"], run.summary["ndata"], by_dataset),
         worst_datasets(by_dataset),
         Table("summary", "The fit.", ("quantity", "value"), headline),
+        *order_blocks(run.summary.get("orders", {})),
+        *([run.caveat] if run.caveat else []),
         overview(ensemble),
     ]
     sections = [
@@ -58,6 +62,7 @@ def write_report(run: Run, figure_format: FigureFormat | None = None) -> Path:
         quality_section(likelihood, theories, by_dataset),
         pdf_section([ensemble]),
         luminosity_section([ensemble]),
+        candle_section([ensemble]),
         data_section(likelihood, theories, run.card.data),
         Section("Method", method_blocks(run)),
         Section("Properties", [*property_blocks([ensemble]), *constraint_blocks(run)]),

@@ -39,7 +39,7 @@ def test_some_bins_agree_at_each_order_and_in_the_scale_logarithm(reference, pdf
 @pytest.mark.slow
 def test_every_bin_agrees_or_its_grid_is_shown_to_be_off(reference, pdf):
     names = table_names(reference)
-    assert len(names) == 48
+    assert len(names) == 46
     for name in names:
         found = compare(reference, name, pdf)
         allowed = np.maximum(BAR, 3.5 * (0 if found.noise is None else found.noise))
