@@ -207,6 +207,13 @@ def test_a_users_table_is_predicted_like_the_packaged_one(tmp_path):
     [
         ({"text": "value,stat\n10,1"}, "has 3 bins, but MINE has 1 points"),
         ({"text": "y,value,stat\n2.6,1,1\n2.4,1,1\n2.1,1,1"}, "Point 0 .* its bin runs from 2 to"),
+        (
+            {
+                "text": "value,stat,kfactor\n0.1,1,1.1\n0.1,1,1.1\n0.1,1,1.1",
+                "observable": OWN | {"boson": "W", "asymmetry": True},
+            },
+            "takes no K-factors",
+        ),
         ({"observable": OWN | {"kind": "drellyan"}}, "kind: it should be 'drell_yan'"),
         ({"observable": OWN | {"cut": {}}}, r"observable\.cut: unknown key. Did you mean cuts"),
         ({"observable": OWN | {"boson": "W", "asymmetry": True}, "conversion": 100}, "takes no"),

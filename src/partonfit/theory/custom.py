@@ -85,7 +85,9 @@ class Dataset(DatasetSpec):
         if not self.has_theory and self.is_table and os.path.exists(self.path or ""):  # noqa: PTH110 (it can raise)
             raise ValueError("a table needs an observable or a grid")
         if self.normalised and self.observable:
-            raise ValueError("normalised needs a grid, whose bins give the integral")
+            raise ValueError(
+                "normalised needs a grid, whose bins give the integral; Drell-Yan has `divided_by`"
+            )
         return self
 
     def classified(self, measurement: Measurement) -> Measurement:
@@ -164,6 +166,8 @@ def own_drell_yan(spec: Dataset, m: Measurement) -> "DrellYanDataset | None":
 
     require_bins(m, spec.observable)
     factors, corrected = _factors(spec, m), _is_corrected(spec, m)
+    if corrected and spec.observable.asymmetry:
+        raise PartonfitError(f"{m.name} is an asymmetry, which takes no K-factors. Skip them.")
     return DrellYanDataset.of(spec.observable, m.index, factors, has_kfactors=corrected)
 
 
