@@ -93,6 +93,7 @@ def test_data_without_a_reference_grid_are_described(reference):
     [
         {},
         {"order": "N3LO"},
+        {"qed": True},
         {"xir": 2, "xif": 0.7},
         {"max_nf": 4, "order": "NLO", "charm": "perturbative", "q0": 1},
     ],
