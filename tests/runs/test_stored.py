@@ -18,6 +18,7 @@ def test_a_stored_run_opens_whole(number, tmp_path):
     shutil.unpack_archive(archive, tmp_path)
     run = partonfit.load_run(tmp_path / "run")
     assert (run.card.data[0].dataset, run.card.model.hidden) == ("INVENTED", (4,))
+    assert not run.card.sampling.faithful  # Its card inherits nothing, and keeps NNPDF's noise.
     assert [m.name for m in run.constraints] == ["NNPDF_INTEG_3GEV_XT3"]
     for key, t0 in (("chi2_per_point", False), ("t0_chi2_per_point", True)):
         chi2 = run.likelihood(t0=t0).chi2(run.predictions[0])

@@ -24,6 +24,7 @@ CARD_FILE = "card.yaml"
 """The card's name in a run folder."""
 MAX_EXTENDS = 20
 _PRESETS = Path(__file__).parent / "presets"
+_OLD_SAMPLING = {"noise", "t0", "separate_multiplicative", "resample_negative"}
 
 
 def presets() -> list[str]:
@@ -77,13 +78,23 @@ def _resolved(source: CardSource, folder: Path, chain: tuple[Path, ...]) -> Valu
     if n3fit.is_runcard(layer):
         layer = n3fit.translate(layer, _origin(source)) | {"extends": None}
     else:
-        layer = without_blanks(layer)
+        layer = without_blanks(_migrated(layer))
 
     parent = layer.pop("extends", "dis")
     if not isinstance(parent, str | Path | dict | None):
         raise PartonfitError(f"extends, in {_origin(source)}, must name one preset, card or run.")
     base = {} if parent is None else _resolved(parent, folder, chain) | {"description": ""}
     return apply(base, anchored(layer, folder))
+
+
+def _migrated(layer: Values) -> Values:
+    """Keep NNPDF's noise for a card that release 0.1 wrote. Such a card states every key of that
+    release and no `extends`, so it would take `sampling.faithful` from the default preset."""
+    sampling = layer.get("sampling")
+    stated = isinstance(sampling, dict) and sampling.keys() == _OLD_SAMPLING
+    if stated and "extends" not in layer and {"closure", "hyperopt"} <= layer.keys():
+        return layer | {"sampling": layer["sampling"] | {"faithful": False}}
+    return layer
 
 
 def _origin(source: CardSource) -> str:
