@@ -24,7 +24,7 @@ validate: .venv/installed-dev
 # LHAPDF and NNPDF, which tests and benchmarks compare with, in an environment of their own.
 oracles:
 	micromamba create -y -p ./.oracles/nnpdf -c conda-forge python=3.12 lhapdf pip
-	.oracles/nnpdf/bin/pip install nnpdf==4.1.5 tensorflow
+	.oracles/nnpdf/bin/pip install 'nnpdf[hyperopt]==4.1.5' tensorflow
 
 $(BIN)/python:
 	@command -v $(PYTHON) >/dev/null || { \

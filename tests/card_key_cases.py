@@ -17,6 +17,7 @@ import yaml
 from toy_grids import write_grid
 from toy_models import NETWORK as USERS_NETWORK
 from toy_runs import MODEL
+from toy_scans import n3fit_trial, write_scan
 
 from partonfit import build_theory, write_set
 from partonfit.data import load_measurement
@@ -112,6 +113,8 @@ def write_inputs():
     Path("net.py").write_text(USERS_NETWORK, "utf-8")
     Path("other_net.py").write_text(USERS_NETWORK.replace("tanh", "sin"), "utf-8")
     Path("responses.py").write_text(RESPONSES)
+    write_scan(Path("scan"), *(n3fit_trial(width, width) for width in (2, 3, 4)))
+    write_scan(Path("other_scan"), n3fit_trial(1, 5))
 
 
 class Case(NamedTuple):
@@ -721,6 +724,12 @@ cases(
     given(PROPOSING, {"hyperopt.space.optimizer": [{"name": "nadam"}]}),
     {"name": "adam", "learning_rate": [0.01, 0.1], "clipnorm": [0.01, 0.1]},
     "hyperopt.space.optimizer.",
+)
+cases(
+    effects.trials,
+    TINY | {"hyperparameters": {"scan": "scan", "trials": 1}},
+    {"scan": "other_scan", "trials": 2, "skip": 1, "keep": ["model.hidden"]},
+    "hyperparameters.",
 )
 
 NETWORK_KEYS = [key for key in CASES if key.startswith("model[neural]")]

@@ -17,6 +17,7 @@ from partonfit.models import build_model
 from partonfit.pdfs.rough import rough_protons
 from partonfit.runs.fitting import prepare, run_fit
 from partonfit.runs.problem import load_problem
+from partonfit.runs.scans import best_trials, trial_card
 from partonfit.runs.theories import open_theory
 from partonfit.studies import hyperopt
 from partonfit.studies.closure import run_closure
@@ -125,9 +126,14 @@ def proposals(card):
         return scan(card)
 
 
+def trials(card):
+    """The cards that the replicas take in turn."""
+    return [trial_card(card, trial).model_dump() for trial in best_trials(card)]
+
+
 def hashes(card):
     return prepare(card, new_folder()).hashes
 
 
-OF_A_MEMBER = (likelihood, freed, model, brood, trained, statuses)
+OF_A_MEMBER = (likelihood, freed, model, brood, trained, statuses, trials)
 """The effects on which each member of a fit depends."""

@@ -210,7 +210,16 @@ def test_all_that_is_unsupported_is_refused_at_once():
         runcard = nest(key, value, runcard)
     with pytest.raises(PartonfitError) as error:
         load_card(runcard)
-    for word in ("photon", "load:", "mean genrep", "per_flavour", "SGD", "TSR", "EVOLQED", "twice"):
+    for word in (
+        "photon needs a theory with QED",
+        "load:",
+        "mean genrep",
+        "per_flavour",
+        "SGD",
+        "TSR",
+        "EVOLQED",
+        "twice",
+    ):
         assert word in str(error.value)
 
 

@@ -35,10 +35,11 @@ PATH_KEYS = (
 """Keys that hold a path, which is relative to the card."""
 SET_KEYS = (
     *("t0", "theory_errors.pdf", "model.pdf", "data.projection", "add.projection"),
+    "hyperparameters.scan",
     *("closure.truth", "closure.truth.model.pdf"),
     *("closure.held_out.projection", "hyperopt.held_out.projection"),
 )
-"""Keys that hold a PDF set: a path if one exists beside the card, and otherwise a name."""
+"""Keys that hold a PDF set or a scan: a path if one is beside the card, and otherwise a name."""
 CODE_KEYS = ("model.kind", "parameters.*.kind", "parameters.*.function")
 """Keys that may name Python code: in a file beside the card, or else in an installed module."""
 

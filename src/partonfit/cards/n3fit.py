@@ -1,18 +1,22 @@
 """Translate an n3fit runcard into the keys of a card."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import reduce
 from operator import getitem
 from typing import Any
 
-from partonfit.cards import n3fit_studies, n3fit_theory_errors
+from partonfit.cards import n3fit_studies, n3fit_theory_errors, n3fit_trials
 from partonfit.cards.layers import Values, apply, nest
+from partonfit.cards.n3fit_trials import LEARNING_RATES, TRIAL_KEYS
 from partonfit.cards.schema import Card
 from partonfit.cards.validation import mistakes, refusal
 from partonfit.data import CutSettings
 from partonfit.data.names import lookup
-from partonfit.errors import suggestion, warn
+from partonfit.errors import PartonfitError, suggestion, warn
+from partonfit.methods.settings import ReplicaSettings
 from partonfit.support.cache import digest
+from partonfit.theory.sources.folders.folder import theory_card
 
 # n3fit looks a key up in all of these blocks, as well as at the top level.
 _NAMESPACES = ("datacuts", "theory", "fitting", "sampling", "filter_defaults")
@@ -21,6 +25,8 @@ _BLOCKS = (
     *("parameters.positivity", "parameters.integrability", "positivity", "integrability"),
     n3fit_theory_errors.BLOCK,
     *n3fit_studies.BLOCKS,
+    *n3fit_trials.BLOCKS,
+    "fiatlux",
 )
 _GROUPING = ("metadata_group", "data_grouping")
 _RULE_LISTS = ("filter_rules", "added_filter_rules")
@@ -82,6 +88,9 @@ CONVERTED = {
     "parameters.optimizer.optimizer_name": "method.optimizer.name",
     **n3fit_theory_errors.CONVERTED,
     **n3fit_studies.CONVERTED,
+    **n3fit_trials.CONVERTED,
+    "fiatlux.luxset": "nothing: the theory must have QED, and each member gives its own photon",
+    "fiatlux.additional_errors": "nothing, with a warning if it is true",
 }
 """Keys whose value changes its form, and what each becomes."""
 
@@ -93,17 +102,16 @@ NOTICED = (
     *("custom_group", "label", "mutsize", "mutprob", "pos", "parameters.integrability.threshold"),
     *n3fit_theory_errors.NOTICED,
     *n3fit_studies.NOTICED,
+    *("fiatlux.luxseed", "fiatlux.eps_base"),
 )
 """Housekeeping, n3fit's groups of datasets, and keys that no longer change its own fit."""
 
 REFUSED = {
     "load": "starting from saved weights",
     "load_weights_from_fit": "starting from saved weights",
-    "fiatlux": "the photon PDF",
     "positivity_bound": "polarised fits",
     "unpolarized_bc": "polarised fits",
     **n3fit_studies.REFUSED,
-    "trial_specs": "hyperparameters from NNPDF's stored scans",
     "t0theoryid": "a separate theory for t0",
     "norm_threshold": "a regularised covariance",
     "default_filter_rules": "NNPDF's recorded lists of cuts",
@@ -112,6 +120,7 @@ REFUSED = {
 }
 """Keys that ask for physics that we do not run, unless they are false or empty."""
 
+_USUAL = ReplicaSettings()
 _DEFAULTS = {
     "parameters.threshold_chi2": 10.0,
     "parameters.optimizer.optimizer_name": "RMSprop",
@@ -119,6 +128,13 @@ _DEFAULTS = {
     "parameters.positivity.initial": None,
     "parameters.integrability.initial": None,
 }
+_FROM_TRIALS = {
+    "parameters.optimizer.optimizer_name": _USUAL.optimizer.name,
+    "parameters.optimizer.learning_rate": _USUAL.optimizer.learning_rate,
+    "parameters.optimizer.clipnorm": _USUAL.optimizer.clipnorm,
+    "parameters.positivity.initial": _USUAL.positivity.initial,
+}
+"""Where a scan's trials will replace them, absent keys take our defaults and not n3fit's."""
 _DECISIVE = {
     "parameters.optimizer.optimizer_name": "method.optimizer.name",
     "parameters.optimizer.learning_rate": "method.optimizer.learning_rate",
@@ -129,7 +145,6 @@ _DECISIVE = {
     "fitbasis": "model.basis",
 }
 """Keys that decide so much of a fit that their defaults are announced, and the card's keys."""
-_LEARNING_RATES = {"rmsprop": 0.01, "adam": 0.01, "adadelta": 1.0, "nadam": 0.001}
 _RULE_KEYS = {"PTO": "order", "FNS": "scheme", "IC": "fitted_charm"}
 
 
@@ -168,7 +183,8 @@ class _Runcard:
             elif self.keys.setdefault(key, value) != value:
                 self.problems.append(f"{key}: it is set twice, to different values.")
         self.given = set(self.keys)
-        self.keys = _DEFAULTS | self.keys
+        self.has_trials = any(key.startswith("trial_specs.") for key in self.given)
+        self.keys = (_DEFAULTS | _FROM_TRIALS if self.has_trials else _DEFAULTS) | self.keys
 
     def items(self, key: str) -> list[Any]:
         """Return the list under a key."""
@@ -278,7 +294,7 @@ def _model(runcard: _Runcard) -> Values:
 
 
 def _method(runcard: _Runcard) -> Values:
-    optimizer = runcard.choice("parameters.optimizer.optimizer_name", list(_LEARNING_RATES))
+    optimizer = runcard.choice("parameters.optimizer.optimizer_name", list(LEARNING_RATES))
     diagonal = runcard.choice("diagonal_basis", ["true", "false"]) == "true"
     if not diagonal and "diagonal_frac" in runcard.keys:
         runcard.idle.append("diagonal_frac")
@@ -286,12 +302,23 @@ def _method(runcard: _Runcard) -> Values:
     seeds = [str(runcard.keys.get(key)) for key in ("trvlseed", "nnseed", "mcseed")]
     return {
         "method.optimizer.name": optimizer,
-        "method.optimizer.learning_rate": _LEARNING_RATES[optimizer],
+        "method.optimizer.learning_rate": LEARNING_RATES[optimizer],
         "method.split": "diagonal" if diagonal else "points",
         "method.fraction": runcard.keys.get("diagonal_frac", 0.75) if diagonal else 1.0,
         **({"method.same_split": True} if same_split else {}),
         "seed": int(digest(seeds), 16) % 2**31,
     }
+
+
+def _check_photon(runcard: _Runcard) -> None:
+    """Refuse a photon in one of NNPDF's theories without QED, where it would not be made."""
+    number = runcard.keys.get("theoryid")
+    if any(key.startswith("fiatlux.") for key in runcard.keys) and isinstance(number, int):
+        with suppress(PartonfitError):  # An unknown theory is refused when it is opened.
+            if not theory_card(number).get("QED"):
+                runcard.problems.append(
+                    f"fiatlux: a photon needs a theory with QED, such as 702, not {number}."
+                )
 
 
 def _notices(runcard: _Runcard, card: Card) -> Iterator[str]:
@@ -300,11 +327,18 @@ def _notices(runcard: _Runcard, card: Card) -> Iterator[str]:
         yield f"These n3fit keys have no effect here: {', '.join(dict.fromkeys(runcard.idle))}."
     if any(key in runcard.idle for key in _GROUPING):
         yield "n3fit drops the correlations between its groups of datasets. partonfit keeps them."
+    if "fiatlux.luxset" in runcard.keys:
+        yield "fiatlux.luxset is not read: each member's photon follows from its own PDFs."
+    if runcard.keys.get("fiatlux.additional_errors"):
+        yield (
+            "fiatlux.additional_errors is not applied: the photon's errors are those of the PDFs "
+            "alone, without those of the measured terms of the LuxQED formula."
+        )
     values = card.model_dump(mode="json")
     chosen = [
         f"{ours} = {reduce(getitem, ours.split('.'), values)}"
         for key, ours in _DECISIVE.items()
-        if key not in runcard.given
+        if key not in runcard.given and not (runcard.has_trials and ours in TRIAL_KEYS.values())
     ]
     if values["method"]["split"] == "points" and all(d.frac in (None, 1) for d in card.data):
         chosen.append("frac = 1, which leaves no point for validation")
@@ -318,13 +352,19 @@ def translate(values: Values, origin: str) -> Values:
     cuts = _cuts(runcard)
     dotted = _data(runcard) | _model(runcard) | _method(runcard)
     dotted |= {RENAMED[key]: value for key, value in runcard.keys.items() if key in RENAMED} | cuts
-    for block in (n3fit_theory_errors.theory_errors, n3fit_studies.closure, n3fit_studies.hyperopt):
+    for block in (
+        n3fit_theory_errors.theory_errors,
+        n3fit_studies.closure,
+        n3fit_studies.hyperopt,
+        n3fit_trials.hyperparameters,
+    ):
         dotted |= block(runcard.keys, runcard.problems, runcard.idle)
     card: Values = {}
     for key, value in dotted.items():
         card = nest(key, value, card)
     if "theoryid" not in runcard.keys:
         runcard.problems.append("theory.theoryid: this key is required.")
+    _check_photon(runcard)
     if problems := runcard.problems + mistakes(apply({}, card)):
         raise refusal(f"{origin}, an n3fit runcard (docs/n3fit.md maps its keys to ours)", problems)
     for notice in _notices(runcard, Card.model_validate(apply({}, card))):

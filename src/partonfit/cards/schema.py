@@ -18,6 +18,7 @@ from pydantic import (
 )
 
 from partonfit.cards.drell_yan import DrellYanSettings
+from partonfit.cards.hyperparameters import HyperparameterSettings
 from partonfit.cards.studies import ClosureSettings, HyperoptSettings
 from partonfit.cards.theory_errors import TheoryErrors
 from partonfit.data import CutSettings, DatasetSpec, SamplingSettings
@@ -210,6 +211,8 @@ class Card(Settings):
     """The parametrisation of the PDFs."""
     method: MethodSettings = ReplicaSettings()
     """How the parameters and their uncertainty are found."""
+    hyperparameters: HyperparameterSettings | None = None
+    """Vary the network and its training from replica to replica, over the best trials of a scan."""
     seed: int = Field(1, ge=0, lt=2**32)
     """The seed of every random number."""
     closure: ClosureSettings | None = None
@@ -276,6 +279,17 @@ class Card(Settings):
                 f"give [low, high], with high above low, by a factor of {_WIDEST:g} at most"
             )
         return ends
+
+    @field_validator("hyperparameters")
+    @classmethod
+    def _of_a_network(cls, block: Any, info: ValidationInfo) -> Any:
+        kinds = {key: info.data[key].kind for key in ("model", "method") if key in info.data}
+        if block and not kinds.items() <= {"model": "neural", "method": "replicas"}.items():
+            raise ValueError(
+                "a scan's trials are for the model neural and the method replicas, not "
+                f"{' and '.join(kinds.values())}. Set hyperparameters to null"
+            )
+        return block
 
     @field_validator("method")
     @classmethod

@@ -1,7 +1,7 @@
 """The Monte Carlo method: solve replicas, in their order, until enough pass the vetoes."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -49,6 +49,19 @@ class MonteCarlo(Method):
                 self.solver.solve(missing, keep)
         return [done[task] for task in tasks]
 
+    def statuses(
+        self, fit: Fit, numbers: Sequence[int], replicas: Sequence[Replica]
+    ) -> list[ReplicaStatus]:
+        """Judge each of the numbered replicas alone."""
+        return self.postfit(fit, replicas)
+
+    def pdfs(
+        self, numbers: Sequence[int], replicas: Sequence[Replica]
+    ) -> Callable[[np.ndarray], np.ndarray]:
+        """Return x -> xf[replica, 14, x] for the numbered replicas."""
+        parameters = stack([replica.parameters for replica in replicas])
+        return lambda x: self.solver.model.tabulate(x)(parameters)
+
     def run(self, fits: Sequence[Fit]) -> list[FitResult]:
         settings, states = self.solver.settings, {fit: _Progress() for fit in fits}
         while wanted := {
@@ -64,7 +77,7 @@ class MonteCarlo(Method):
             for fit, numbers in wanted.items():
                 state, new = states[fit], [next(solved) for _ in numbers]
                 state.replicas += new
-                state.statuses += self.postfit(fit, new)
+                state.statuses += self.statuses(fit, numbers, new)
                 state.vetoes = vetoes(state.statuses, settings.vetoes)
                 refuse_if_hopeless(state.vetoes, settings.n, self.solver.remedy)
         return [self._result(fit, state) for fit, state in states.items()]
@@ -72,11 +85,12 @@ class MonteCarlo(Method):
     def _result(self, fit: Fit, state: _Progress) -> FitResult:
         solver, replicas = self.solver, state.replicas
         arrays, summary = record(replicas, state.statuses, state.vetoes, solver.settings.n)
-        members = [replicas[i] for i in np.flatnonzero(arrays["replica_member"])]
-        parameters = stack([member.parameters for member in members])
+        numbers = (np.flatnonzero(arrays["replica_member"]) + 1).tolist()
+        members = [replicas[number - 1] for number in numbers]
+        xf_at = self.pdfs(numbers, members)
         own_arrays, own_summary = solver.findings(fit, replicas, members)
         return FitResult(
-            lambda x: with_mean(solver.model.tabulate(x)(parameters)),
+            lambda x: with_mean(xf_at(x)),
             ErrorRule(),
             solver.likelihood.parameters.named(with_mean(np.array([m.theory for m in members]))),
             arrays | own_arrays,

@@ -18,6 +18,7 @@ from partonfit.methods.descent.solver import DescentSolver
 from partonfit.methods.least_squares.hessian import fit_hessian
 from partonfit.methods.least_squares.method import FixedFormMethod
 from partonfit.methods.least_squares.solver import LeastSquaresSolver
+from partonfit.methods.mixed_replicas import MixedMonteCarlo
 from partonfit.methods.pairings import too_many_weights
 from partonfit.methods.randomised_map.solver import RandomisedMapSolver
 from partonfit.methods.replicas import MonteCarlo
@@ -34,6 +35,7 @@ from partonfit.models.base import Model
 from partonfit.models.build import parton_model
 from partonfit.models.custom_network import CustomNetwork
 from partonfit.models.fixed import FixedForm
+from partonfit.runs.scans import best_trials, check_trials, trial_card
 from partonfit.runs.theories import open_theory
 from partonfit.statistics.likelihood import Likelihood
 from partonfit.statistics.predictor import is_linear
@@ -51,6 +53,10 @@ class Fitter:
     likelihood: Likelihood
     calibration: Arrays | None = None
 
+    def __post_init__(self) -> None:
+        self._trials = best_trials(self.card)  # A cluster's workers need not find the scan.
+        self._trial_cards = [trial_card(self.card, trial) for trial in self._trials]
+
     def __getstate__(self) -> dict[str, Any]:
         """Leave out the compiled programs."""
         return {name: value for name, value in vars(self).items() if name != "method"}
@@ -59,6 +65,9 @@ class Fitter:
     def method(self) -> Method:
         shared = self.model, self.likelihood
         match settings := self.card.method:
+            case ReplicaSettings() if self._trials:
+                records = [{"name": t.name, "loss": t.loss, **t.values} for t in self._trials]
+                return MixedMonteCarlo([*map(self._trial_solver, self._trial_cards)], records)
             case ReplicaSettings():
                 kind = LeastSquaresSolver if isinstance(self.model, FixedForm) else DescentSolver
                 sampling = self.card.sampling
@@ -76,6 +85,13 @@ class Fitter:
                 from partonfit.methods.bayesian.nested import fit_nested  # It is slow to import.
 
                 return FixedFormMethod(fit_nested, *shared, settings)
+
+    def _trial_solver(self, card: Card) -> DescentSolver:
+        assert isinstance(card.method, ReplicaSettings)
+        model, settings = build_model(card, self.likelihood), card.method.resolved(card.sampling)
+        return DescentSolver(
+            model, self.likelihood, settings, card.sampling, self.calibration or {}
+        )
 
     def calibrate(self, store: Store) -> "Fitter":
         """Find what all replicas take as given, unless the store has it. Return this fitter."""
@@ -100,6 +116,7 @@ class Fitter:
 
 def check_model(card: Card) -> None:
     """Refuse, before any table is built, a model that is faulty or does not suit the theory."""
+    check_trials(card)
     with warnings.catch_warnings(action="ignore", category=PartonfitWarning):
         model = parton_model(card.model, open_theory(card.theory).settings, np.zeros(0))
     if isinstance(model, CustomNetwork):

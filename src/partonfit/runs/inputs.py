@@ -9,10 +9,11 @@ from partonfit.models.base import Model
 from partonfit.models.fingerprints import program_digest
 from partonfit.runs.datacheck import flag_off_scale
 from partonfit.runs.problem import Problem
+from partonfit.runs.scans import best_trials
 from partonfit.statistics.likelihood import Likelihood
 from partonfit.support.cache import digest
 
-_HASHED_ELSEWHERE = ("data", "theory", "t0", "model", "fit_alphas", "parameters")
+_HASHED_ELSEWHERE = ("data", "theory", "t0", "model", "fit_alphas", "parameters", "hyperparameters")
 LABELS = ("description", "authors", "set_index")
 """Keys that change the files of a set, but not its members."""
 _WITHOUT_EFFECT = (*LABELS, "closure", "hyperopt")
@@ -22,7 +23,9 @@ def input_hashes(problem: Problem, model: Model) -> dict[str, str]:
     """Hash all that a member depends on. The number of members and the paths are left out."""
     left_out: Any = dict.fromkeys((*_HASHED_ELSEWHERE, *_WITHOUT_EFFECT), True)
     left_out |= {"method": {"n"}, "theory_errors": {"pdf", "file"}, "drell_yan": {"kfactors"}}
+    trials = [trial.values for trial in best_trials(problem.card)]
     return {
+        **({"hyperparameters": digest(trials)} if trials else {}),
         "card": digest(problem.card.model_dump_json(exclude=left_out)),
         "model": model.fingerprint,
         "parameters": _parameters_digest(problem.likelihood),

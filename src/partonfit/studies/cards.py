@@ -31,6 +31,9 @@ def study_card(
         raise PartonfitError(
             "hyperopt scans a fixed theory. Add --set fit_alphas=false --set parameters=null."
         )
+    if block == "hyperopt" and card.hyperparameters:
+        warn("The card's hyperparameters have no effect on a scan, which starts from its network.")
+        card = card.model_copy(update={"hyperparameters": None})
     if block == "closure" and card.hyperopt:
         warn("The card's hyperopt block has no effect on a closure test.")
     own = {spec.dataset for spec in card.data}

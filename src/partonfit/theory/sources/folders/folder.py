@@ -34,8 +34,8 @@ def fetched_theories() -> Path:
     return Path(platformdirs.user_data_dir("partonfit")) / "theories"
 
 
-def _nnpdf_theories() -> list[Path]:
-    """List where an NNPDF installation would keep its theories."""
+def nnpdf_folders(key: str, default: str) -> list[Path]:
+    """List where an NNPDF installation would keep what a `key` of its profile locates."""
     prefixes = filter(None, (sys.prefix, os.environ.get("CONDA_PREFIX")))
     shares = [Path(prefix) / "share" / "NNPDF" for prefix in prefixes]
     config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "NNPDF"
@@ -51,13 +51,14 @@ def _nnpdf_theories() -> list[Path]:
 
     if (share := folder("nnpdf_share", _BESIDE_PYTHON)) != Path(_BESIDE_PYTHON):
         shares = [share]
-    return [share / folder("theories_path", "theories") for share in shares]
+    return [share / folder(key, default) for share in shares]
 
 
 def search_path() -> list[Path]:
     """List the folders in which `theory_<id>` is sought, in order."""
     named = os.environ.get("PARTONFIT_THEORY_PATH", "").split(os.pathsep)
-    return [*(Path(folder) for folder in named if folder), *_nnpdf_theories(), fetched_theories()]
+    theirs = nnpdf_folders("theories_path", "theories")
+    return [*(Path(folder) for folder in named if folder), *theirs, fetched_theories()]
 
 
 def _read_card(path: Path) -> dict[str, Any]:
