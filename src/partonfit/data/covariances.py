@@ -5,7 +5,8 @@ Throughout, `t0` is [point], the predictions that multiplicative uncertainties s
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 
@@ -17,6 +18,8 @@ from partonfit.data.measurement import (
     slices,
 )
 from partonfit.errors import PartonfitError
+from partonfit.support.cache import digest
+from partonfit.support.machine import serial_blas
 
 # A point is redundant when the points before it leave less than this share of its variance.
 _SINGULAR = 1e-13
@@ -26,6 +29,8 @@ MAX_ENTRIES = 10_000**2
 # correlations allow. No packaged dataset is that large.
 _LARGE = 1000
 _PIECE = 100
+_REMEMBERED = range(1500, 5001)
+"""The blocks of so many points are slow to make, and small enough to keep."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -194,12 +199,46 @@ def blocks(
     t0: np.ndarray | None = None,
     extra: np.ndarray | None = None,
 ) -> list[Block]:
-    """Return the covariance as factorised, mutually uncorrelated blocks."""
+    """Return the covariance as factorised, mutually uncorrelated blocks. They are read-only."""
+    if extra is not None or sum(m.ndata for m in measurements) not in _REMEMBERED:
+        return _factorised(measurements, t0, extra)
+    return list(_remembered(_Content(tuple(measurements), t0)))
+
+
+@dataclass(frozen=True)
+class _Content:
+    """Equal to any other with the same covariance."""
+
+    measurements: tuple[Measurement, ...] = field(compare=False)
+    t0: np.ndarray | None = field(compare=False)
+    key: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        errors = [
+            (e.variance, e.shifts, e.sources) for e in dataset_errors(self.measurements, self.t0)
+        ]
+        object.__setattr__(self, "key", digest(errors))
+
+
+@lru_cache(maxsize=2)
+def _remembered(content: _Content) -> list[Block]:
+    """A fit and its report ask several times for the blocks with t0 and for those without."""
+    with serial_blas():
+        return _factorised(content.measurements, content.t0, None)
+
+
+def _factorised(
+    measurements: Sequence[Measurement], t0: np.ndarray | None, extra: np.ndarray | None
+) -> list[Block]:
     names = np.repeat([m.name for m in measurements], [m.ndata for m in measurements])
-    return [
+    found = [
         Block(tuple(datasets), points, matrix, _cholesky(matrix, names[points]))
         for datasets, points, matrix in _matrices(measurements, t0, extra)
     ]
+    for block in found:
+        for array in (block.points, block.covariance, block.cholesky):
+            array.flags.writeable = False
+    return found
 
 
 def _cholesky(matrix: np.ndarray, names: np.ndarray) -> np.ndarray:

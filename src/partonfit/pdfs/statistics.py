@@ -11,6 +11,8 @@ from partonfit.qcd.quadrature import gauss
 ARC_FLAVOURS = ("Sigma", "g", "V", "V3", "V8")
 _ARC_SEGMENTS = np.linspace([1e-6, 1e-4, 1e-2], [1e-4, 1e-2, 1], 199, endpoint=False, axis=1)
 ARC_X = _ARC_SEGMENTS.ravel()
+_SIMPSON = np.append(np.r_[1, [4, 2] * 97, 4, 1] / 3, 0) + np.r_[[0] * 195, -1, 8, 5] / 12
+"""Simpson's weights for a segment's 198 slopes. SciPy's `simpson` takes 0.13 s to import."""
 
 INTEGRABILITY_FLAVOURS = ("V", "T3", "V3", "T8", "V8")
 INTEGRABILITY_X = np.array([1e-9, 1e-8, 1e-7])
@@ -34,12 +36,10 @@ def _rows(xf: np.ndarray, names: tuple[str, ...]) -> np.ndarray:
 
 def arc_lengths(xf: np.ndarray) -> np.ndarray:
     """Return [..., 5]: NNPDF's arc lengths of x·xf for `ARC_FLAVOURS`, from xf on `ARC_X`."""
-    from scipy.integrate import simpson
-
     height = _rows(xf, ARC_FLAVOURS) * ARC_X
     step = np.diff(_ARC_SEGMENTS[:, :2])
     slope = np.diff(height.reshape(*height.shape[:-1], *_ARC_SEGMENTS.shape)) / step
-    return simpson(np.hypot(1, slope)) @ step[:, 0]
+    return np.hypot(1, slope) @ _SIMPSON @ step[:, 0]
 
 
 def integrability(xf: np.ndarray) -> np.ndarray:

@@ -13,7 +13,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.optimize import least_squares
 
 from partonfit.errors import PartonfitError, warn
 from partonfit.methods.base import Fit
@@ -115,6 +114,8 @@ class Profiler:
         self, xf: np.ndarray, data: np.ndarray, means: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, bool]:
         """Minimise the exact χ² and the priors over the parameters, at fixed xf[14, x]."""
+        from scipy.optimize import least_squares  # It is slow to import.
+
         parameters, whiten = self._likelihood.parameters, self._likelihood.data.whiten
         predict, centre = self._likelihood.at_fixed_pdfs(xf), self._linear.centre
         if not np.isfinite(predict(centre) - data).all():

@@ -32,7 +32,7 @@ from partonfit.support import accelerator
 
 TOLERANCE = 1.5
 """Largest error of the total χ², training plus validation, at the end of a round."""
-LONGEST_ROUND = 200
+LONGEST_ROUND = 400
 _SHORT_ROUND = 70
 """If a round of at most so many epochs fails, the learning rate is lowered before the length."""
 _SLOWEST = 1 / 16

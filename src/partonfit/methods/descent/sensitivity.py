@@ -4,6 +4,7 @@ What is found here decides how often a replica must be anchored, not where it co
 """
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from partonfit.data import slices
 from partonfit.pdfs.rough import rough_protons
@@ -70,8 +71,15 @@ def stiff_directions(
 
     `jacobians` are [point, f], at several probes.
     """
-    whitened = (likelihood.data.whiten(np.nan_to_num(j, posinf=0, neginf=0)) for j in jacobians)
-    fisher = np.mean([rows.T @ rows for rows in whitened], axis=0)
+    fisher = np.zeros((coordinates.size,) * 2)
+    for block in likelihood.data.blocks:
+        parts = [jacobian[block.points] for jacobian in jacobians]
+        if all(np.array_equal(parts[0], part) for part in parts[1:]):  # Its data are linear.
+            parts = parts[:1]
+        for part in parts:
+            finite = np.where(np.isfinite(part), part, 0)
+            rows = solve_triangular(block.cholesky, finite, lower=True, check_finite=False)
+            fisher += rows.T @ rows / len(parts)
     root = smooth_steps(coordinates)
     values, vectors = np.linalg.eigh(root.T @ fisher @ root)
     values, vectors = values[-rank:], vectors[:, -rank:]

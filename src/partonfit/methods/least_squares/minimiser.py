@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
-from scipy.optimize import nnls
 
 from partonfit.errors import PartonfitError, warn
 from partonfit.methods.base import Fit, generator
@@ -77,6 +76,8 @@ def _nearest(free: np.ndarray, normals: np.ndarray, slack: np.ndarray) -> np.nda
     """Minimise |y - free|² + |min(slack + normals y, 0)|² through its dual problem."""
     y, considered = free, np.zeros(len(slack), bool)
     while (violated := (slack + normals @ y < 0) & ~considered).any():
+        from scipy.optimize import nnls  # It is slow to import, and networks never need it.
+
         considered |= violated
         rows = normals[considered]
         dual = np.vstack([rows.T, np.eye(len(rows))])

@@ -15,7 +15,6 @@ opposite charges follow by reversing the lepton's direction.
 import functools
 
 import numpy as np
-from scipy.interpolate import make_interp_spline
 
 from partonfit.qcd.quadrature import gauss
 
@@ -50,6 +49,8 @@ def _recoil_basis(recoil: np.ndarray, count: int) -> np.ndarray:
 
     One polynomial would carry the ripples of an acceptance's kinks to the pole at qT = 0.
     """
+    from scipy.interpolate import make_interp_spline  # It is slow to import.
+
     position = (recoil - _TYPICAL_RECOIL) / (recoil + _TYPICAL_RECOIL)
     return make_interp_spline(_recoil_positions(count), np.eye(count), min(3, count - 1))(position)
 

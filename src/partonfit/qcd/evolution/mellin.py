@@ -37,6 +37,11 @@ def _inversion(grid: XGrid, x: tuple[float, ...]) -> np.ndarray:
     measure = widths[:, None, None] * _MEASURE
     moments = _unit_moments(widths[:, None] * s, grid.degree)
     whole = measure * (grid.polynomials.swapaxes(1, 2) @ moments)  # [interval, stencil node, k]
+    # A node far above x gets all its intervals, so sum those once, from the lowest on.
+    lowest = np.searchsorted(grid.stencils[:, -1], np.arange(len(grid)))
+    above_lowest = grid.logs[:-1, None] - grid.logs[lowest[grid.stencils]]
+    by_node = np.zeros((len(grid), _SIZE), dtype=complex)
+    np.add.at(by_node, grid.stencils, whole * np.exp(above_lowest[..., None] * s))
     reweighting = grid.reweighting(np.array(x))
     identity = grid.matrix(x)
     result = np.zeros((len(x), len(grid), 2 * _SIZE))
@@ -45,9 +50,11 @@ def _inversion(grid: XGrid, x: tuple[float, ...]) -> np.ndarray:
         if x[row] < 1:
             nearest = _nearest(grid.polynomials[first], tau, widths[first] * s)
             total[grid.stencils[first]] = measure[first] * nearest
-            distances = grid.logs[first + 1 : -1] - grid.logs[first] - tau * widths[first]
-            above = whole[first + 1 :] * np.exp(distances[:, None, None] * s)
-            np.add.at(total, grid.stencils[first + 1 :], above)
+            distances = grid.logs[:-1] - grid.logs[first] - tau * widths[first]
+            near, far = slice(first + 1, first + 1 + 2 * grid.degree), lowest > first
+            above = whole[near] * np.exp(distances[near, None, None] * s)
+            np.add.at(total, grid.stencils[near], above)
+            total[far] = by_node[far] * np.exp(distances[lowest[far], None] * s)
         total *= reweighting[row, :, None]
         # The last node stands for the rest of the contour, which makes E = 1 exact.
         total[:, -1] += 1j * (identity[row] - total.imag.sum(axis=1))

@@ -12,11 +12,11 @@ from partonfit.qcd.dis.observable import Observable, Points
 from partonfit.qcd.evolution import Evolution
 from partonfit.qcd.flavours import EVOLUTION, PARTONS
 from partonfit.qcd.settings import TheorySettings
-from partonfit.support import progress
 from partonfit.support.cache import Arrays, cached
 from partonfit.theory.cfactors import cfactor_files, read_cfactor
 from partonfit.theory.fktable import FKTable, Kernel
 from partonfit.theory.sources.builtin.catalogue import OPERANDS, Initial, Operand, Parton
+from partonfit.theory.threads import on_all_cores
 
 
 def has_observable(measurement: Measurement) -> bool:
@@ -36,15 +36,14 @@ def check(datasets: Iterable[str]) -> None:
 def tables(measurements: Sequence[Measurement], settings: TheorySettings) -> list[FKTable]:
     """Return each dataset's table, on its kept points and with its C-factors."""
     check(m.name for m in measurements)
-    result = []
-    with progress.task("Computing DIS tables", sum(m.ndata for m in measurements)) as advance:
-        for measurement in measurements:
-            try:
-                result.append(_table(measurement, settings))
-            except PartonfitError as error:
-                raise PartonfitError(f"{measurement.name}: {error}") from error
-            advance(measurement.ndata)
-    return result
+
+    def table(measurement: Measurement) -> FKTable:
+        try:
+            return _table(measurement, settings)
+        except PartonfitError as error:
+            raise PartonfitError(f"{measurement.name}: {error}") from error
+
+    return on_all_cores("Computing DIS tables", [functools.partial(table, m) for m in measurements])
 
 
 def kernel(operand: Operand, points: Points, settings: TheorySettings) -> Kernel:
