@@ -7,13 +7,14 @@ import jax
 import numpy as np
 import pytest
 import toy_fits
+from jax.flatten_util import ravel_pytree
 from scipy import optimize
 from toy_forms import assert_gaussian, likelihood_of, linear_model, predictions
 
 from partonfit.cards import load_card
 from partonfit.data import SamplingSettings, covariance
 from partonfit.errors import PartonfitError, PartonfitWarning
-from partonfit.methods.base import Fit
+from partonfit.methods.base import Fit, generator
 from partonfit.methods.randomised_map.evidence import at_width, choose_width
 from partonfit.methods.randomised_map.solver import RandomisedMapSolver
 from partonfit.methods.randomised_map.space import flat
@@ -114,6 +115,34 @@ def test_a_search_that_fails_says_so():
 def network():
     model = NeuralModel(NeuralSettings(hidden=(8, 6)))
     return calibrated(model, toy_fits.likelihood(), width=2, tolerance=0.01, steps=2000)
+
+
+def exact_loss(solver, number, replica):
+    """Return z -> the replica's loss from the public likelihood, and its own z."""
+    model, rng = solver.model, generator(1, number, "start")
+    likelihood = solver.likelihood.with_data(replica.data)
+    model.draw(rng)
+    theta, unravel = ravel_pytree(replica.parameters.trained)
+    centre, spread = map(flat, model.prior())
+    centre = rng.normal(centre, 2 * spread)
+
+    def loss(z):
+        evaluate = model.with_factors(likelihood.x, jax.numpy.asarray(replica.parameters.fixed))
+        xf, factors = evaluate(unravel(centre + 2 * spread * z), None)
+        xf, prior = model.span @ xf, z @ z + (((abs(factors) - 1) / 0.1) ** 2).sum()
+        return likelihood.chi2(xf) + likelihood.penalty(xf) + prior
+
+    return loss, (theta - centre) / (2 * spread)
+
+
+def test_a_network_ends_at_a_minimum_of_the_exact_loss(network):
+    (replica,) = solved(network, [1])
+    loss, z = exact_loss(network, 1, replica)
+    both = jax.jit(jax.value_and_grad(loss))
+    polished = optimize.minimize(both, z, jac=True, method="BFGS", options={"maxiter": 300})
+    assert not replica.failure
+    assert both(z)[0] - polished.fun < 0.2
+    assert polished.fun < 3 * network.likelihood.ndata
 
 
 def test_a_replica_depends_on_its_number_alone(network):

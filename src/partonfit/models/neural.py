@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from itertools import pairwise
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -17,8 +18,10 @@ from partonfit.models.base import (
     Model,
     Parameters,
     Tree,
+    factor_residuals,
 )
 from partonfit.models.bases import BASES, rotation
+from partonfit.models.dense import dense_pullback
 from partonfit.models.fingerprints import rounded_digest
 from partonfit.models.layers import MOST_NODES, MOST_UNITS, dense_layer, first_layer
 from partonfit.models.settings import NeuralSettings
@@ -131,6 +134,29 @@ class NeuralModel(Model):
         return lambda trained, key: evaluate(trained, key)[0]
 
     def with_factors(self, x: np.ndarray, fixed: Tree) -> Callable[..., tuple[Array, Array]]:
+        inputs, finish = self._around_network(x, fixed)
+        return lambda trained, key: finish(
+            self._network(trained, inputs, key), trained["exponents"]
+        )
+
+    def pullback(self, x: np.ndarray, fixed: Tree) -> Callable[[Tree, Array], Tree]:
+        inputs, finish = self._around_network(x, fixed)
+
+        def outputs(network: Array, exponents: list[Array]) -> Array:
+            xf, factors = finish(network, exponents)
+            return jnp.append(xf, factor_residuals(factors))
+
+        def pull(trained: Tree, weights: Array) -> Tree:
+            layers = [*zip(trained["weights"], trained["biases"], self._activations, strict=True)]
+            network, back = dense_pullback(layers, inputs)
+            _, finish_back = jax.vjp(outputs, network, trained["exponents"])
+            on_network, on_exponents = jax.vmap(finish_back)(weights)
+            return back(on_network) | {"exponents": on_exponents}
+
+        return pull
+
+    def _around_network(self, x: np.ndarray, fixed: Tree) -> tuple[np.ndarray, Callable[..., Any]]:
+        """Return the network's inputs, and (its output, trained exponents) -> `with_factors`."""
         nodes, interpolation = _nodes_beside(x)
         inputs = (
             self._scaling(np.append(nodes, 1.0))[None]
@@ -146,19 +172,18 @@ class NeuralModel(Model):
 
         frozen = linear_maps(fixed)
 
-        def evaluate(trained: Tree, key: Array | None) -> tuple[Array, Array]:
-            output = self._network(trained, inputs.astype(fixed.dtype), key)
+        def finish(output: Array, trained: list[Array]) -> tuple[Array, Array]:
             if self._scaling:
                 output = output[:, :-1] - output[:, -1:]
             preprocessing, integration = frozen
             if self._trainable:
                 places = tuple(zip(*self._trainable, strict=True))
-                exponents = jnp.asarray(fixed).at[places].set(jnp.stack(trained["exponents"]))
+                exponents = jnp.asarray(fixed).at[places].set(jnp.stack(trained))
                 preprocessing, integration = linear_maps(exponents)
             fitted = output[:, : len(x)] * preprocessing
             return self._sum_rules.normalise(fitted, integration @ output.ravel())
 
-        return evaluate
+        return inputs.astype(fixed.dtype), finish
 
     def is_small(self, x: np.ndarray) -> bool:
         plain = not (self._trainable or self.stochastic)

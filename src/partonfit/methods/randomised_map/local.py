@@ -11,16 +11,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.scipy.linalg import solve_triangular
 
 from partonfit.methods.descent import sensitivity
+from partonfit.methods.randomised_map.damped import inverse_root
 from partonfit.methods.randomised_map.space import Space
 from partonfit.statistics.likelihood import Likelihood
 from partonfit.statistics.reduced import ReducedTheory, Reduction
 
 _PROBES = 5
 _MOST_DIRECTIONS = 256
-_FAINTEST = {"float32": 0.2, "float64": 0.01}
+_FAINTEST = {"float32": 0.15, "float64": 0.01}
 """A direction is kept if doubling the PDFs along it moves the data by so many errors."""
 _WALL = 1e4
 """Slope of the penalty that stands for the end of a range, per width of that range."""
@@ -45,20 +45,23 @@ class Local(NamedTuple):
     """[side, y]: the constraints, then the ends of the ranges."""
     constant: Array
 
+    def squares(self, y: Array) -> Array:
+        """Return that loss without the shortfall."""
+        residuals = self.residuals + self.slopes @ (y - self.anchor)
+        return residuals @ residuals + 2 * self.rest @ (y - self.anchor) + self.constant
+
 
 class Contracted(NamedTuple):
-    """The tables that are not linear in f, at one f. Each variant of the theory has its rows."""
+    """The hadronic tables' `products` with one f."""
 
     f: Array
-    predictions: Array
-    jacobian: Array
-    constraints: Array
-    normals: Array
+    data: list[Array]
+    constraints: list[Array]
 
 
 def contract(theory: ReducedTheory, f: Array) -> Contracted:
     """Read the large tables. This is the one part that replicas had better do together."""
-    return Contracted(f, *theory.nonlinear.linearise(f), *theory.constraints.linearise(f))
+    return Contracted(f, theory.nonlinear.products(f), theory.constraints.products(f))
 
 
 class Lineariser(eqx.Module):
@@ -84,10 +87,11 @@ class Lineariser(eqx.Module):
         def summed(rows: np.ndarray) -> np.ndarray:
             return np.tensordot(weights, rows.reshape(len(weights), -1, size), 1)
 
-        probed = jax.device_get(_probed(theory, sensitivity.probes(coordinates, _PROBES)))
+        probes = sensitivity.probes(coordinates, _PROBES).astype(dtype)
+        parts, normals = zip(*jax.device_get([_slopes(theory, f) for f in probes]), strict=True)
         design = weights @ reduction.design.reshape(-1, len(weights), size)
-        jacobians = [design.copy() for _ in probed.f]
-        for whole, part in zip(jacobians, probed.jacobian, strict=True):
+        jacobians = [design.copy() for _ in probes]
+        for whole, part in zip(jacobians, parts, strict=True):
             whole[reduction.nonlinear_points] = summed(part)
         directions, duals = sensitivity.stiff_directions(
             likelihood, coordinates, jacobians, min(_MOST_DIRECTIONS, size)
@@ -95,13 +99,13 @@ class Lineariser(eqx.Module):
         smooth = sensitivity.smooth_steps(coordinates)
         seen = np.linalg.norm(smooth.T @ duals, axis=0) > _FAINTEST[dtype.name]
         points, strengths = likelihood.constraint_sides
-        steepness = np.linalg.norm(summed(probed.normals[0]) @ smooth, axis=1)[points] * strengths
+        steepness = np.linalg.norm(summed(normals[0]) @ smooth, axis=1)[points] * strengths
         return cls(
             space,
             theory,
             _bands(np.asarray(theory.mixing)),
             jnp.asarray(directions[:, ::-1][:, : max(seen.sum(), 1)], dtype),
-            jnp.asarray(probed.f[0]),
+            jnp.asarray(probes[0]),
             jnp.asarray(np.append(abs(steepness) + 1e-9, [_WALL] * 2 * len(space.bounded)), dtype),
         )
 
@@ -139,11 +143,12 @@ class Lineariser(eqx.Module):
 
     def _linearised(self, tables: Contracted, p: Array) -> tuple[Array, Array, Array, Array]:
         """Return the whitened predictions and the inequalities, each with its slopes in (f, p)."""
-        theory, (f, predictions, jacobian, _, normals) = self.theory, tables
-        linear = theory.linear
+        theory, f, linear = self.theory, tables.f, self.theory.linear
+        predictions, jacobian = theory.nonlinear.linearise(f, tables.data)
+        constraints, normals = theory.constraints.linearise(f, tables.constraints)
 
         def exact(p: Array) -> tuple[Array, Array]:
-            return theory.combine(f, p, predictions, tables.constraints)[:2]
+            return theory.combine(f, p, predictions, constraints)[:2]
 
         if respond := theory.theory:
             weights = respond(p, predictions)[0].astype(f.dtype)
@@ -162,12 +167,6 @@ class Lineariser(eqx.Module):
         )
 
 
-def inverse_root(matrix: Array) -> Array:
-    """Return L⁻¹ for a positive definite matrix L Lᵀ. Products with it are quicker than solves."""
-    root = jnp.linalg.cholesky(matrix, symmetrize_input=False)
-    return solve_triangular(root, np.eye(len(root), dtype=root.dtype), lower=True)
-
-
 def _bands(mixing: np.ndarray) -> list[tuple[Array, Array]]:
     """Only correlated points mix, so all but a few entries of each row are rounding errors."""
     used = abs(mixing) > 1e-10 * np.linalg.norm(mixing, axis=0)
@@ -177,5 +176,5 @@ def _bands(mixing: np.ndarray) -> list[tuple[Array, Array]]:
 
 
 @jax.jit
-def _probed(theory: ReducedTheory, probes: Array) -> Contracted:
-    return jax.vmap(contract, (None, 0))(theory, probes.astype(theory.linear.dtype))
+def _slopes(theory: ReducedTheory, f: Array) -> tuple[Array, Array]:
+    return theory.nonlinear.linearise(f)[1], theory.constraints.linearise(f)[1]

@@ -7,23 +7,17 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array
 
-from partonfit.methods.randomised_map.local import Contracted, Lineariser, contract
+from partonfit.methods.randomised_map.local import Lineariser
+from partonfit.methods.randomised_map.rounds import State, advance
 from partonfit.methods.randomised_map.space import Draw
-from partonfit.methods.randomised_map.steps import FIRST_DAMPING, Progress, descend
+from partonfit.methods.randomised_map.steps import Progress
 from partonfit.methods.settings import RandomisedMapSettings
 from partonfit.models.base import stack, take
-from partonfit.statistics.likelihood import shortfall
 from partonfit.support import accelerator
 from partonfit.support.workers import on_all_cores
 
-_FIRST_ROUND, _ROUND = 12, 8
-"""Steps between two linearisations of the tables."""
-_MOST_DAMPING = 1e3
-"""No round starts with more, so that failed steps cannot pass for convergence."""
 _CPU_LANES = 8
 _GPU_LANES = 128, 1024
 """The least and the most."""
@@ -41,14 +35,6 @@ class Minimum(NamedTuple):
     """A Aᵀ, where A is the Jacobian of the residuals in z."""
 
 
-class _State(NamedTuple):
-    progress: Progress
-    loss: Any
-    """Exact, at the start of the last round."""
-    converged: Any
-    done: Any
-
-
 @dataclass(eq=False)
 class Minimiser:
     """A replica's path depends on its `Draw` and its start alone, not on the other lanes."""
@@ -56,7 +42,7 @@ class Minimiser:
     lineariser: Lineariser
     settings: RandomisedMapSettings
     _compiling: threading.Lock = field(default_factory=threading.Lock)
-    _compiled: Callable[..., _State] | None = None
+    _compiled: Callable[..., State] | None = None
 
     def minimise(
         self, jobs: Iterable[tuple[Any, Draw, np.ndarray]], finished: Callable[..., None]
@@ -65,27 +51,13 @@ class Minimiser:
         `Minimum`, one call at a time."""
         on_all_cores(self._run_lanes, jobs, finished)
 
-    def _fresh(self, draw: Draw, start: np.ndarray) -> tuple[Draw, _State]:
-        shared = self.lineariser
-        space = shared.space
-        rows = shared.directions.shape[1] + len(space.theory_ranges) + space.own_residuals
-        progress = Progress(
-            (start - draw.centre) / np.where(draw.scale, draw.scale, 1),
-            np.zeros(space.size_of_f + space.own_residuals + len(space.bounded)),
-            FIRST_DAMPING,
-            0,
-            np.zeros(len(shared.steepness)),
-            np.inf,
-            np.zeros((rows, rows)),
-        )
-        return jax.tree.map(
-            lambda a: np.asarray(
-                a, shared.reference.dtype if np.asarray(a).dtype == float else None
-            ),
-            (draw, _State(progress, np.inf, False, False)),
-        )
+    def _fresh(self, draw: Draw, start: np.ndarray) -> tuple[Draw, State]:
+        z = (start - draw.centre) / np.where(draw.scale, draw.scale, 1)
+        both = jax.tree.map(np.asarray, (draw, State(Progress.at(z, self.lineariser))))
+        dtype = self.lineariser.reference.dtype
+        return jax.tree.map(lambda a: a.astype(dtype) if a.dtype == float else a, both)
 
-    def _lane_count(self, state: _State) -> int:
+    def _lane_count(self, state: State) -> int:
         if accelerator.on_cpu():
             return _CPU_LANES
         shared, z = self.lineariser, state.progress.z
@@ -119,46 +91,16 @@ class Minimiser:
                 self._compiled = self._compiled or _advance().lower(*arguments).compile()
             states = jax.tree.map(np.array, self._compiled(*arguments))
             for i in [i for i in lanes if states.done[i]]:
-                (label, draw, _), (end, loss, converged, _) = lanes.pop(i), take(states, i)
-                theta = (draw.centre + draw.scale * end.z).clip(*self.lineariser.space.limits)
-                gram = end.gram.astype(float)
-                yield label, Minimum(theta, float(loss), int(end.steps), bool(converged), gram)
+                label, draw, _ = lanes.pop(i)
+                yield label, self._minimum(draw, take(states, i))
+
+    def _minimum(self, draw: Draw, state: State) -> Minimum:
+        end = state.progress
+        theta = (draw.centre + draw.scale * end.z).clip(*self.lineariser.space.limits)
+        numbers = float(state.loss), int(end.steps), bool(state.converged)
+        return Minimum(theta, *numbers, end.gram.astype(float))
 
 
 @functools.cache
 def _advance() -> Any:
-    return jax.jit(_one_round, compiler_options=accelerator.one_core())
-
-
-def _one_round(
-    shared: Lineariser, draws: Draw, states: _State, most_steps: Array, tolerance: Array
-) -> _State:
-    """Linearise the tables for every lane, and let those descend that have not converged."""
-    space, size = shared.space, len(shared.reference)
-    begun = states.progress.steps > 0
-    f = jnp.where(begun[:, None], states.progress.y[:, :size], shared.reference)
-
-    def advance(draw: Draw, state: _State, tables: Contracted) -> _State:
-        now = state.progress
-        begun = now.steps > 0
-        now = now._replace(y=jnp.where(begun, now.y, space.outputs(draw)(now.z)))
-        local = shared(now.y, tables, draw.target)
-        loss = local.residuals @ local.residuals + local.constant + shortfall(local.sides)
-        loss = jnp.where(begun, loss + draw.held * now.z @ now.z, jnp.inf)
-        converged = (now.gain < tolerance) & (abs(state.loss - loss) < tolerance)
-        done = converged | (now.steps >= most_steps) | (begun & ~jnp.isfinite(loss))
-        # So far from the anchor, a gradient without its curvature would mislead.
-        local = local._replace(rest=local.rest * begun)
-        now = now._replace(
-            damping=jnp.where(begun, now.damping.clip(max=_MOST_DAMPING), now.damping)
-        )
-        last = jnp.minimum(now.steps + jnp.where(begun, _ROUND, _FIRST_ROUND), most_steps)
-        now = descend(space, draw, local, shared.steepness, now, last * ~done)
-        return _State(now, loss, converged, done)
-
-    def lane(arguments: tuple[Draw, _State, Contracted]) -> _State:
-        return jax.lax.cond(arguments[1].done, lambda *a: a[1], advance, *arguments)
-
-    arguments = draws, states, jax.vmap(contract, (None, 0))(shared.theory, f)
-    # One replica's matrices fill a core's cache, and no lane need wait for another's longer steps.
-    return jax.lax.map(lane, arguments) if accelerator.on_cpu() else jax.vmap(lane)(arguments)
+    return jax.jit(advance, compiler_options=accelerator.one_core())
