@@ -65,11 +65,10 @@ def linear():
 @pytest.mark.parametrize("width", [0.01, 0.3])
 def test_a_linear_model_has_the_analytic_posterior_and_evidence(linear, width):
     solver, exact = calibrated(*linear, width=width, n=400), gaussian_posterior(*linear, width)
-    fit = Fit(linear[1].data, 1)
-    summary = MonteCarlo(solver).run([fit])[0].summary
-    assert_gaussian(
-        np.array([fit.store[f"replica_{k:05d}"]["trained"] for k in range(1, 401)]), exact
-    )
+    result = MonteCarlo(solver).run([Fit(linear[1].data, 1)])[0]
+    summary = result.summary
+    assert_gaussian(result.arrays["parameters"][1:], exact)
+    assert result.arrays["best_parameters"] == pytest.approx(exact.mean, abs=1e-3)
     assert summary["log_evidence"] == pytest.approx(exact.log_z, abs=0.01)
     assert summary["effective_parameters"] == pytest.approx(exact.effective, abs=0.001)
     assert summary["vetoes"] == {}

@@ -22,25 +22,38 @@ _CURVES_DRAWN = 8
 _SIDES = ("training", "validation")
 
 
-def replica_blocks(arrays: Arrays) -> list[Block]:
-    """Show a run's `replica_*` arrays, if it has them."""
+def replica_blocks(arrays: Arrays, converged: bool = False) -> list[Block]:
+    """Show a run's `replica_*` arrays, if it has them. Replicas that `converged` have no epochs."""
     if "replica_member" not in arrays:
         return []
-    header = ("replica", "member", "veto", "best epoch", "epochs", *(f"{s} χ²/N" for s in _SIDES))
-    header = (*header, "t0 χ²/N without noise")
-    columns = [arrays[f"replica_{key}"] for key in ("member", "veto", "best_epoch", "epochs")]
+    training, validation, total = arrays["replica_chi2"].T
+    columns = {"best epoch": arrays["replica_best_epoch"], "epochs": arrays["replica_epochs"]}
+    columns |= {"training χ²/N": training, "validation χ²/N": validation}
+    if converged:
+        columns = {"steps": columns["epochs"], "pseudodata χ²/N": training}
+    columns["t0 χ²/N without noise"] = total
+    header, members = ("replica", "member", "veto", *columns), arrays["replica_member"]
     rows = [
         (number, member or None, *rest)
         for number, (member, *rest) in enumerate(
-            zip(*columns, *arrays["replica_chi2"].T, strict=True), 1
+            zip(members, arrays["replica_veto"], *columns.values(), strict=True), 1
         )
+    ]
+    spread = [
+        distribution(name, values[members > 0])
+        for name, values in columns.items()
+        if name != "epochs" and np.isfinite(values[members > 0]).all()
     ]
     vetoed = [row for row in rows if row[2]]
     reasons = "; ".join(f"{n} for {why}" for why, n in Counter(row[2] for row in vetoed).items())
     blocks: list[Block] = [
         f"{len(rows)} replicas were trained, and "
         + (f"{len(vetoed)} vetoed: {reasons}." if vetoed else "none was vetoed."),
-        Plot("replica-spread", "The members' best epochs and χ².", _spread(arrays)),
+        Plot(
+            "replica-spread",
+            f"The members' {'steps' if converged else 'best epochs'} and χ².",
+            spread,
+        ),
         Section("Every replica", [Table("replicas", "Every trained replica.", header, rows)]),
     ]
     if "replica_curves" in arrays:
@@ -68,14 +81,3 @@ def _curves(arrays: Arrays) -> list[Panel]:
         fate = ", vetoed" if arrays["replica_veto"][row] else ""
         panels.append(Panel(Axis("epoch", integer=True), y, marks, f"replica {row + 1}{fate}"))
     return panels
-
-
-def _spread(arrays: Arrays) -> list[Panel]:
-    members = arrays["replica_member"] > 0
-    *sides, total = arrays["replica_chi2"][members].T
-    values = {
-        "best epoch": arrays["replica_best_epoch"][members],
-        **{f"{name} χ²/N": side for name, side in zip(_SIDES, sides, strict=True)},
-        "t0 χ²/N without noise": total,
-    }
-    return [distribution(k, sample) for k, sample in values.items() if np.isfinite(sample).all()]

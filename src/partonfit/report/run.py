@@ -12,6 +12,7 @@ from partonfit.report.explorer import explorer_section
 from partonfit.report.page import Block, FigureFormat, Listing, Section, Table, write_page
 from partonfit.report.parameter_views import parameter_blocks
 from partonfit.report.pdf_views import luminosity_section, overview, pdf_section
+from partonfit.report.prior_views import prior_blocks
 from partonfit.report.property_views import property_blocks
 from partonfit.report.quality_views import (
     Predicted,
@@ -88,7 +89,8 @@ def write_report(run: Run, figure_format: FigureFormat | None = None) -> Path:
 def method_blocks(run: Run) -> list[Block]:
     """Show what the run's method adds to its members."""
     parameters = parameter_blocks(run.arrays, run.summary, run.ensemble.rule)
-    return parameters + replica_blocks(run.arrays)
+    converged = run.summary["method"] == "randomised_map"
+    return prior_blocks(run) + parameters + replica_blocks(run.arrays, converged)
 
 
 def flattened(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

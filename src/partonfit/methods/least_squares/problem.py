@@ -35,9 +35,11 @@ class LeastSquaresProblem:
     reduction: Reduction
 
     @classmethod
-    def of(cls, model: Model, likelihood: Likelihood) -> "LeastSquaresProblem":
+    def of(
+        cls, model: Model, likelihood: Likelihood, reduction: Reduction | None = None
+    ) -> "LeastSquaresProblem":
         assert isinstance(model, FixedForm)  # The card admits no network here.
-        reduction = Reduction.of(likelihood, model.span)
+        reduction = reduction or Reduction.of(likelihood, model.span)
         precision = np.append(np.zeros(len(model.names)), 1 / likelihood.parameters.column("sigma"))
         objective = Objective(
             model,

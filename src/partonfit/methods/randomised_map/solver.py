@@ -6,20 +6,23 @@ samples of the posterior.
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, lru_cache
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from partonfit.errors import PartonfitError
-from partonfit.methods.base import Fit, generator
+from partonfit.methods.base import Fit, generator, with_mean
+from partonfit.methods.least_squares.problem import LeastSquaresProblem
 from partonfit.methods.randomised_map.evidence import at_width, choose_width, laplace
 from partonfit.methods.randomised_map.local import Lineariser
 from partonfit.methods.randomised_map.minimiser import Minimiser, Minimum
 from partonfit.methods.randomised_map.space import Draw, Space, flat
 from partonfit.methods.settings import RandomisedMapSettings
 from partonfit.methods.solver import Replica, ReplicaSolver, Task
-from partonfit.models.base import Parameters
+from partonfit.models.base import Parameters, stack
 from partonfit.models.fixed import FixedForm
+from partonfit.qcd.xgrid import EXPORT_GRID
 from partonfit.statistics.reduced import Reduction
 from partonfit.support import progress
 from partonfit.support.cache import Arrays
@@ -27,6 +30,7 @@ from partonfit.support.machine import serial_blas
 
 _PILOTS = 4
 """For each width of a network's prior."""
+_PRIOR_DRAWS = 208
 _MOST_OWN_RESIDUALS = 1000
 
 
@@ -93,32 +97,44 @@ class RandomisedMapSolver(ReplicaSolver[RandomisedMapSettings]):
     def _project(self, data: np.ndarray) -> tuple[np.ndarray, float]:
         return self._reduction.project(self.likelihood.data.whiten(data))
 
-    @serial_blas()
-    def calibrate(self, fit: Fit) -> Arrays:
-        (target, constant), parameters = self._project(fit.data.central), self.likelihood.parameters
-        count, centre = _PILOTS if self._is_network else 1, self._prior[0]
-
-        def pilot(width: float, k: int) -> Draw:
-            """Pilot k has the same random numbers at every width."""
-            draw = self._draw(generator(fit.seed, k, "pilot"), width, parameters.means(), target)
+    def _pilots(self, fit: Fit, widths: Sequence[float]) -> list[list[Minimum]]:
+        """Return [width][pilot] for the data without noise. Pilot k has the same random numbers at
+        every width. A fixed form needs one, which is pulled to the centre of its prior."""
+        target, means = self._project(fit.data.central)[0], self.likelihood.parameters.means()
+        count, centre, jobs = _PILOTS if self._is_network else 1, self._prior[0], []
+        for k, width in product(range(count), widths):
+            draw = self._draw(generator(fit.seed, k, "pilot"), width, means, target)
             if not self._is_network:
                 draw.centre[: len(centre)] = centre
-            return draw
+            jobs.append(((width, k), draw, self._start(draw)))
+        found: dict[tuple[float, int], Minimum] = {}
+        self._minimiser.minimise(jobs, found.__setitem__)
+        return [[found[width, k] for k in range(count)] for width in widths]
+
+    @serial_blas()
+    def calibrate(self, fit: Fit) -> Arrays:
+        given, constant = self.settings.width, self._project(fit.data.central)[1]
 
         def pilots(widths: Sequence[float]) -> np.ndarray:
-            found = np.empty((len(widths), count, 2))
+            minima = self._pilots(fit, widths)
+            advance(len(widths))
+            return np.array(
+                [[laplace(m, constant, self._is_network) for m in own] for own in minima]
+            )
 
-            def finished(place: tuple[int, int], minimum: Minimum) -> None:
-                found[place] = laplace(minimum, constant, anchored=self._is_network)
-                advance(1)
+        with progress.task("Trying widths of the prior") as advance:
+            found = choose_width(pilots, None if given == "evidence" else given)
+        return found | {"prior_quantiles": self._prior_quantiles(float(found["width"]))}
 
-            draws = {(i, k): pilot(w, k) for k in range(count) for i, w in enumerate(widths)}
-            self._minimiser.minimise([(at, d, self._start(d)) for at, d in draws.items()], finished)
-            return found
-
-        with progress.task("Pilot fits for the prior") as advance:
-            width = self.settings.width
-            return choose_width(pilots, None if width == "evidence" else width)
+    def _prior_quantiles(self, width: float) -> np.ndarray:
+        """Return xf[(16%, 50%, 84%), 14, x] on the export grid, over draws from the prior."""
+        rng, means, points = np.random.default_rng(0), self.likelihood.parameters.means(), []
+        for _ in range(_PRIOR_DRAWS):
+            draw = self._draw(rng, width, means, np.zeros(0))
+            trained, _ = self._space.split(draw.centre.clip(*self._space.limits))
+            points.append(Parameters(trained, draw.fixed))
+        xf = self.model.tabulate(EXPORT_GRID.nodes)(stack(points))
+        return np.quantile(np.nan_to_num(xf), [0.16, 0.5, 0.84], axis=0, method="nearest")
 
     @serial_blas()
     def solve(self, tasks: Sequence[Task], finished: Callable[[Task, Replica], None]) -> None:
@@ -154,10 +170,21 @@ class RandomisedMapSolver(ReplicaSolver[RandomisedMapSettings]):
     def findings(
         self, fit: Fit, replicas: Sequence[Replica], members: Sequence[Replica]
     ) -> tuple[Arrays, dict[str, Any]]:
-        calibration = self.calibration
-        return {key: calibration[key] for key in calibration if key != "width"}, {
-            "prior_width": float(calibration["width"]),
-            "log_evidence": at_width(calibration, "log_evidence"),
-            "effective_parameters": at_width(calibration, "effective_parameters"),
+        arrays, width = dict(self.calibration), float(self.calibration["width"])
+        summary: dict[str, Any] = {
+            "prior_width": width,
+            "log_evidence": at_width(arrays, "log_evidence"),
+            "effective_parameters": at_width(arrays, "effective_parameters"),
             "free_parameters": self._space.limits.shape[1],
         }
+        del arrays["width"]
+        if self._is_network:
+            return arrays, summary
+        thetas = np.array([np.append(m.parameters.trained, m.theory) for m in members])
+        best, problem = self._pilots(fit, [width])[0][0].theta, self._form.with_data(fit.data)
+        own_arrays, own_summary = problem.findings(best, with_mean(thetas))
+        return arrays | own_arrays, summary | own_summary
+
+    @cached_property
+    def _form(self) -> LeastSquaresProblem:
+        return LeastSquaresProblem.of(self.model, self.likelihood, self._reduction)
