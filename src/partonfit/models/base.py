@@ -37,7 +37,8 @@ class GaussianPrior(NamedTuple):
 
     centre: Tree
     spread: Tree
-    """Standard deviations, before a method scales them all by its width."""
+    """Standard deviations, before a method scales them all by its width. A parameter without a
+    spread stays where `draw` puts it."""
 
 
 class Model(ABC):

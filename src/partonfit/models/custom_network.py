@@ -11,10 +11,11 @@ import numpy as np
 from jax import Array
 
 from partonfit.errors import ClusterError, PartonfitError
-from partonfit.models.base import Evaluator, Parameters, Tree, stack
+from partonfit.models.base import Evaluator, GaussianPrior, Parameters, Tree, stack
 from partonfit.models.custom import Declaration, UserClass, instance_of
 from partonfit.models.fingerprints import rounded_digest
 from partonfit.models.settings import MAX_WEIGHTS, CustomNetworkSettings
+from partonfit.qcd.xgrid import EXPORT_GRID
 from partonfit.support.cache import digest
 from partonfit.support.user_code import blaming
 
@@ -89,6 +90,16 @@ class CustomNetwork(UserClass):
             if not eqx.tree_equal(layout(tree), layout(self._template)):
                 raise ValueError("draw must always return the same shapes and the same integers")
         return Parameters(self._weights_of(tree))
+
+    def prior(self) -> GaussianPrior:
+        """Weights on which no gradient acts keep the values that they are drawn with."""
+        (centre, spread), rng = super().prior(), np.random.default_rng(0)
+        outputs = self.outputs(EXPORT_GRID.nodes[:-1], None)
+        somewhere = jax.tree.map(lambda *both: np.asarray(rng.normal(*both)), centre, spread)
+        slopes = jax.jit(jax.grad(lambda trained: (outputs(trained) ** 2).sum()))(somewhere)
+        return GaussianPrior(
+            centre, jax.tree.map(lambda a, b: a * np.asarray(b != 0), spread, slopes)
+        )
 
     def _normalised(self, trained: Tree, x: np.ndarray) -> tuple[Array, dict[str, Array]]:
         leaves, structure = jax.tree.flatten(self._template)

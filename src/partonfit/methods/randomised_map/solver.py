@@ -74,11 +74,11 @@ class RandomisedMapSolver(ReplicaSolver[RandomisedMapSettings]):
     ) -> Draw:
         """Theory parameters keep their own priors, of which the Gaussian ones have `means`."""
         (centre, spread), parameters = self._prior, self.likelihood.parameters
-        fixed, sigma = self.model.draw(rng).fixed, parameters.column("sigma")
+        (drawn, fixed), sigma = self.model.draw(rng), parameters.column("sigma")
         gaussian = np.isfinite(sigma)
         return Draw(
             np.append(
-                rng.normal(centre, width * spread),
+                np.where(spread, rng.normal(centre, width * spread), flat(drawn)),
                 np.where(gaussian, means, parameters.column("default")),
             ),
             np.append(width * spread, np.where(gaussian, sigma, parameters.widths)),
