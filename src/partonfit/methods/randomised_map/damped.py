@@ -78,7 +78,8 @@ def damped_step(near: Linearised, evaluate: Callable[[Array], Point], damping: A
     here, watched, matrix, gram, gradient, curvature = near
     count, stiffness = len(here.residuals), curvature + damping
     # Rounding must not make the matrix indefinite. The corrections undo what this adds.
-    gram += jnp.diag(stiffness + 10 * jnp.finfo(gram.dtype).eps * gram.diagonal())
+    diagonal = stiffness + jnp.finfo(gram.dtype).eps * gram.diagonal()
+    gram += jnp.diag(diagonal)
     inverse = inverse_root(gram[:count, :count])
     coupling = inverse @ gram[:count, count:]
     remainder = gram[count:, count:] - coupling.T @ coupling
@@ -97,7 +98,8 @@ def damped_step(near: Linearised, evaluate: Callable[[Array], Point], damping: A
         forces = jnp.append(trial.forces[:count] + change, one_sided)
         move = -(gradient + forces @ matrix) / stiffness
         new = evaluate(move)
-        promised = squares(rows(here)) - squares(forces) - move @ (curvature * move + 2 * gradient)
+        reached = squares(forces * diagonal / stiffness)
+        promised = squares(rows(here)) - reached - move @ (curvature * move + 2 * gradient)
         promised = jnp.where(trial.corrections, trial.promised, promised)
         missed, corrections = new.loss - here.loss + promised, trial.corrections + 1
         lower = new.loss < trial.best.loss

@@ -61,7 +61,7 @@ def advance(
         misled = exact - state.expected > now.gain + tolerance / 2
         caution = jnp.where(misled, 1 + 3 * state.caution, state.caution / 2)
         last = jnp.minimum(now.steps + jnp.where(begun, _ROUND, _FIRST_ROUND), most_steps)
-        now = descend(shared, draw, local, now, caution, last * ~done)
+        now = descend(shared, draw, local, now, caution, last * ~done, tolerance / 100)
         return State(now, loss, unpenalised(now), caution, converged, done)
 
     def lane(arguments: tuple[Draw, State, Contracted]) -> State:

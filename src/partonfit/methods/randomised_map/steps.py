@@ -24,8 +24,6 @@ _SETTLED = 100
 """Steps with more damping are still far from the data, and their forces shift no penalty."""
 _MEMORY, _FADING = 12, 0.9
 """How many steps' bends are kept, and the factor on them at each step."""
-_NEGLIGIBLE = 0.01
-"""A round ends early if an undamped step would lower the loss by less than this."""
 
 
 class Bends(NamedTuple):
@@ -77,9 +75,18 @@ class Progress(NamedTuple):
 
 
 def descend(
-    shared: Lineariser, draw: Draw, local: Local, start: Progress, caution: Array, last_step: Array
+    shared: Lineariser,
+    draw: Draw,
+    local: Local,
+    start: Progress,
+    caution: Array,
+    last_step: Array,
+    negligible: Array,
 ) -> Progress:
-    """Step until `last_step`, with `caution` times the squared distance from `start` as a cost."""
+    """Step until `last_step`, with `caution` times the squared distance from `start` as a cost.
+
+    The round ends early if an undamped step would lower the loss by less than `negligible`.
+    """
     outputs, pullback = shared.space.outputs(draw), shared.space.pullback(draw)
     softness, dtype = jnp.minimum(1, _STEEPEST / shared.steepness), start.z.dtype
     count, normals = len(local.residuals), softness[:, None] * local.normals
@@ -91,6 +98,9 @@ def descend(
         sides = softness * (local.sides + shifts) + change[count:-1]
         loss = residuals @ residuals + 2 * change[-1] + shortfall(sides)
         return Point(z, y, residuals, sides, loss + draw.held * z @ z + caution * away @ away)
+
+    def worthwhile(trial: Trial, damping: Array) -> Array:
+        return ~(abs(trial.promised) * (1 + damping) < negligible)
 
     def step(carried: tuple[Progress, Array, Any]) -> tuple[Progress, Array, Any]:
         now, tried, _ = carried
@@ -126,7 +136,7 @@ def descend(
         def failed(carried: tuple[Trial, Array, int]) -> Array:
             trial, damping, attempts = carried
             lower = trial.best.loss < here.loss
-            return ~lower & _worthwhile(trial, damping) & (attempts < _ATTEMPTS)
+            return ~lower & worthwhile(trial, damping) & (attempts < _ATTEMPTS)
 
         trial, damping, _ = jax.lax.while_loop(failed, attempt, (untried(near), now.damping, 0))
         best, forces = trial.best, jnp.append(trial.expected[len(bends) :], np.array([1, 0], dtype))
@@ -140,11 +150,7 @@ def descend(
             now.gain + here.loss - best.loss,
             near.gram[len(bends) :, len(bends) :][:count, :count],
         )
-        return after, trial.sides, _worthwhile(trial, now.damping)
+        return after, trial.sides, worthwhile(trial, now.damping)
 
     first = start._replace(gain=jnp.zeros((), dtype)), jnp.full_like(softness, jnp.inf), True
     return jax.lax.while_loop(lambda c: c[2] & (c[0].steps < last_step), step, first)[0]
-
-
-def _worthwhile(trial: Trial, damping: Array) -> Array:
-    return ~(abs(trial.promised) * (1 + damping) < _NEGLIGIBLE)
