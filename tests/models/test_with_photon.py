@@ -37,7 +37,15 @@ def choices(tmp_path):
     }
 
 
-@pytest.mark.parametrize("kind", ["neural", "nnpdf10", "chebyshev", "own", "linear"])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "neural",
+        "own",
+        "linear",
+        *(pytest.param(k, marks=pytest.mark.slow) for k in ("nnpdf10", "chebyshev")),
+    ],
+)
 def test_the_photon_is_that_of_the_other_pdfs_and_takes_its_momentum_from_the_gluon(choices, kind):
     model, plain, theory = models(*choices[kind])
     points = stack([model.draw(np.random.default_rng(seed)) for seed in range(2)])
@@ -69,6 +77,7 @@ def test_a_linear_model_stays_linear(choices):
     np.testing.assert_allclose(two - one, one - zero, atol=1e-12)
 
 
+@pytest.mark.slow
 def test_a_form_reports_the_factor_on_its_gluon(choices):
     model, plain, _ = models(*choices["chebyshev"])
     start, x = Parameters(model.start[None]), np.array([0.1])

@@ -91,6 +91,7 @@ def test_the_evolved_photon_is_what_fiatlux_makes_of_the_same_structure_function
     np.testing.assert_allclose(ours, theirs, rtol=2e-3)
 
 
+@pytest.mark.slow
 def test_the_measured_terms_are_those_of_fiatlux_between_their_nodes_too(script):
     x = np.array([tabulated("lux", "x")[12], 0.333])
     ours = lux.measured_part(QED, x) * alphaqed(QED, lux.SCALE)

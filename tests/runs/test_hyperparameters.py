@@ -116,6 +116,7 @@ def test_only_networks_have_trials():
         load_card("dis-chebyshev", over("scan"))
 
 
+@pytest.mark.slow
 def test_one_of_our_scans_gives_its_sampled_trials_in_their_rank(network, tmp_path):
     space = dict.fromkeys(("layers", "width", "activation", "epochs", "patience"))
     space["optimizer"] = [{"name": "nadam", "learning_rate": [0.005, 0.02]}]

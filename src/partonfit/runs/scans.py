@@ -76,7 +76,7 @@ def check_trials(card: Card) -> None:
     trials = best_trials(card)
     for trial in trials:
         trial_card(card, trial)
-    usual = Card.model_construct()
+    usual = Card.model_construct(data=())
     if idle := [
         key
         for key in (trials[0].values if trials else ())
