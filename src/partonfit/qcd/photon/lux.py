@@ -61,10 +61,11 @@ def perturbative_part(evolution: Evolution) -> np.ndarray:
     )
     result = np.zeros((len(grid), len(EVOLUTION), len(grid)))
     for nf in f2:
-        weights = sum(
+        both = [
             outer.swapaxes(0, 1) @ inner[nf].reshape(len(q), len(grid), -1)
             for outer, inner in ((on_f2, f2), (on_fl, fl))
-        ).reshape(len(q) * len(x), -1, len(grid))
+        ]
+        weights = np.add(*both).reshape(len(q) * len(x), -1, len(grid))
         at_q0 = evolution.pull_back(weights, np.repeat(q, len(x)), nf)
         result[:-1] += at_q0.reshape(len(q), len(x), *at_q0.shape[1:]).sum(axis=0)
 
