@@ -56,33 +56,22 @@ def profile(ensemble: Ensemble, residuals: np.ndarray, tolerance: float) -> Prof
     """Profile a set, given residuals[member, point] that are independent and of unit variance.
 
     The new members are of the old kind, and as close to the old ones as the new errors allow.
-    Replicas are treated as a Gaussian with their mean and covariance.
+    The centre moves linearly: a pair's curvature holds only near it, so it only keeps the new
+    pairs asymmetric. Replicas are treated as a Gaussian with their mean and covariance.
     """
-    from scipy.optimize import least_squares
-
     centre, slopes, curvatures = _expansion(ensemble)
     if len(slopes) < 1 + (ensemble.rule.kind == "replicas"):
         raise PartonfitError(f"{ensemble.name} has no uncertainty. Give a set with error members.")
     if not np.isfinite(residuals).all():
         raise PartonfitError(f"A member of {ensemble.name} gives predictions that are not finite.")
-    start, linear, square = (w @ residuals / tolerance for w in (centre, slopes, curvatures))
+    start, linear = (weights @ residuals / tolerance for weights in (centre, slopes))
+    # Only the directions that the data see change, which spares large sets a full decomposition.
+    seen, sizes, combinations = np.linalg.svd(linear, full_matrices=False)
+    best = -seen @ (sizes / (1 + sizes**2) * (combinations @ start))
+    root = np.eye(len(best)) - seen * (1 - (1 + sizes**2) ** -0.5) @ seen.T
 
-    def jacobian(b: np.ndarray) -> np.ndarray:
-        return np.vstack([(linear + 2 * b[:, None] * square).T, np.eye(len(b))])
-
-    best = np.linalg.lstsq(jacobian(0 * slopes[:, 0]), -np.append(start, 0 * slopes[:, 0]))[0]
-    if square.any():
-        best = least_squares(
-            lambda b: np.append(start + b @ linear + b**2 @ square, b),
-            0 * best,
-            jacobian,
-            method="lm",
-        ).x
-    _, stiffness, axes = np.linalg.svd(jacobian(best), full_matrices=False)
-    root = axes.T @ (axes / stiffness[:, None])
-
-    b = np.vstack([best, best + _steps(ensemble, len(best)) @ root])
-    weights = centre + b @ slopes + b**2 @ curvatures
+    steps = np.vstack([0 * best, _steps(ensemble, len(best)) @ root])
+    weights = centre + (best + steps) @ slopes + steps**2 @ curvatures
     weights = np.vstack([weights, variation_weights(ensemble, weights[0])])
     new = with_tolerance(ensemble.combine(weights, ensemble.rule), tolerance)
     new = derived(new, f"Profiled by {residuals.shape[1]} points")

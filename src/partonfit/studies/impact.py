@@ -146,6 +146,8 @@ class Impact:
             f"With its PDF errors, {s['base']} has χ²/N = {s['chi2_with_pdf_errors'] / size:.3f} "
             f"on them (p = {s['p_value']:.2g}), so they {agree} with it.",
         ]
+        if s["p_value"] < _UNLIKELY and self.method != "refit":
+            lines.append("So far from the old set, only a refit can be trusted.")
         if "paired_replicas" in s:
             lines[0] += f" {s['paired_replicas']} replicas pass both fits, and are compared."
         if "old_chi2_increase" in s:
