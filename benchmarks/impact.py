@@ -79,16 +79,18 @@ def relative(seconds, whole):
 
 def chebyshev():
     whole, run = timed("chebyshev", "fit", "dis-chebyshev"), FOLDER / "chebyshev"
-    timed("chebyshev-refit", "impact", run, card("dijets"))
-    timed("chebyshev-profile", "impact", run, card("dijets"), "--method", "profile")
-    refit, profile = (table(f"chebyshev-{method}", "pdfs") for method in ("refit", "profile"))
-    sizes("the refit's shift", refit, refit["shift"])
-    sizes(
-        "centres' difference / error",
-        refit,
-        (profile["after"] - refit["after"]) / refit["error_after"],
-    )
-    sizes("errors' difference / error", refit, profile["error_after"] / refit["error_after"] - 1)
+    cases = {"projected": {"projection": str(run.resolve())}, "tenth": {"weight": 0.1}, "real": {}}
+    for case, keys in cases.items():
+        for method in ("refit", "profile"):
+            timed(f"{case}-{method}", "impact", run, card(case, **keys), "--method", method)
+        refit, profile = (table(f"{case}-{method}", "pdfs") for method in ("refit", "profile"))
+        apart = (profile["after"] - refit["after"]) / refit["error_after"]
+        sizes("the refit's shift", refit, refit["shift"])
+        sizes("the refit's error ratio - 1", refit, refit["error_ratio"] - 1)
+        sizes("centres' difference / error", refit, apart)
+        sizes(
+            "errors' difference / error", refit, profile["error_after"] / refit["error_after"] - 1
+        )
     timed("chebyshev-scans", "sensitivity", run, *SCANS, "--scan", "g_eta")
     slopes("chebyshev-scans")
     relative(
