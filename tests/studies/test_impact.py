@@ -131,6 +131,7 @@ def test_reweighting_with_a_tolerance_gets_the_exact_answer(linear, hessian):
 def test_replicas_keep_their_noise(linear, tmp_path):
     base = linear.fit("replicas", kind="replicas", n=6, vetoes={"sigma": None})
     idle = {"add": [linear.specs["NEW"] | {"weight": 1e-12}]}
+    assert len(partonfit.impact(base, idle, tmp_path / "new", n=3).change.before) == 4
     result = partonfit.impact(base, idle, tmp_path / "new")
     before, after = (e.xf(X, 10, "g") for e in (result.change.before, result.change.after))
     np.testing.assert_allclose((after - before) / before.std(axis=0), 0, atol=2e-3)
@@ -142,6 +143,14 @@ def test_replicas_keep_their_noise(linear, tmp_path):
     assert partonfit.impact(base.set_folder, precise | idle, tmp_path / "a").method == "reweight"
     with pytest.warns(PartonfitWarning, match="profiled instead"):
         assert partonfit.impact(base.set_folder, precise, tmp_path / "b").method == "profile"
+
+
+def test_a_run_of_another_release_is_fitted_again(linear, hessian, tmp_path):
+    versions = {"versions": {"partonfit": "0.0.1"}}
+    with pytest.warns(PartonfitWarning, match="fitted again too"):
+        old = partonfit.Run(hessian.folder, hessian.summary | versions)
+        result = partonfit.impact(old, linear.addition, tmp_path / "new")
+    assert_gluon(result.change.before, linear.gluon(list(DATASETS)[:-1], 3), 3e-3)
 
 
 def test_appended_data_leave_the_old_modes_on_their_side(linear):

@@ -47,6 +47,7 @@ def impact(
     *,
     method: ImpactMethod | None = None,
     predict: Sequence[str | Path] = (),
+    n: int | None = None,
     tolerance: float | None = None,
     overrides: Overrides = (),
     overwrite: bool = False,
@@ -57,8 +58,9 @@ def impact(
 
     The new data are those that the card adds or, without `add`, all that `base` has not fitted. By
     default a run is refitted, a Hessian set is profiled, and replicas are reweighted if enough of
-    them remain. `predict` names PineAPPL grids to compare too. `tolerance` is the T for which a
-    set's one-sigma error is Δχ² = T², if the set does not record it.
+    them remain. `predict` names PineAPPL grids to compare too, and `n` refits only so many of a
+    run's replicas. `tolerance` is the T for which a set's one-sigma error is Δχ² = T², if the set
+    does not record it.
     """
     from partonfit.report.impact import write_report
 
@@ -70,8 +72,8 @@ def impact(
         raise PartonfitError("Only a run can be refitted. Name its folder, or another method.")
     if refits and tolerance is not None:
         raise PartonfitError("A refit keeps the run's tolerance. Leave out --tolerance.")
-    if scheduler is not None and not refits:
-        raise PartonfitError("Only a refit has work for a scheduler. Leave out --scheduler.")
+    if (scheduler, n) != (None, None) and not refits:
+        raise PartonfitError("-n and --scheduler are for a refit. Leave them out.")
     check_free(folder)
     paths = [Path(grid) for grid in ([predict] if isinstance(predict, str | Path) else predict)]
     if len(grids := {grid_name(path): path for path in paths}) < len(paths):
@@ -89,7 +91,7 @@ def impact(
         return _update(prior, run, addition, method, folder, grids, report, overwrite)
     assert run is not None
     with connect(scheduler) as executor:
-        return _refit(run, addition, executor, folder, grids, report, overwrite)
+        return _refit(run, addition, n, executor, folder, grids, report, overwrite)
 
 
 def _convolved(grids: dict[str, Path], change: Change) -> dict[str, tuple[np.ndarray, np.ndarray]]:
@@ -102,6 +104,7 @@ def _convolved(grids: dict[str, Path], change: Change) -> dict[str, tuple[np.nda
 def _refit(
     run: Run,
     addition: Addition,
+    n: int | None,
     executor: Executor,
     folder: Path,
     grids: dict[str, Path],
@@ -111,7 +114,7 @@ def _refit(
     from partonfit.runs.distributed.replicas import from_workers, require_replicas
     from partonfit.studies.impact_refit import Refit, joint_card
 
-    card = joint_card(run, addition)
+    card = joint_card(run, addition, n)
     if executor.remote:
         require_replicas(card, "--scheduler")
     refit = Refit.of(run, card, folder)

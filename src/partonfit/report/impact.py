@@ -1,5 +1,6 @@
 """The page of what new data change."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,9 +13,9 @@ from partonfit.report.change_views import QUANTITIES, change_panel, parts, table
 from partonfit.report.curves import RATIO, Curves, grid, over
 from partonfit.report.data_views import data_section
 from partonfit.report.explorer import explorer_section
-from partonfit.report.figure import Axis, Mark, Panel, Plot, Points, Rule
+from partonfit.report.figure import Axis, Mark, Panel, Plot, Points, Rule, Shade
 from partonfit.report.labels import parton, shortened
-from partonfit.report.page import Block, FigureFormat, Section, write_page
+from partonfit.report.page import Block, FigureFormat, Section, Table, write_page
 from partonfit.report.quality_views import Predicted
 from partonfit.studies.changes import main_partons
 from partonfit.studies.impact import Impact
@@ -24,6 +25,7 @@ _CAPTIONS = {
     "error_ratio": "the error after, over that before",
     "shift": "the move of the central value, in units of the error before",
 }
+_WHEN = ("before", "after")
 _COLUMNS = "The shift is in units of the error before."
 
 
@@ -42,15 +44,9 @@ def write_report(impact: Impact, figure_format: FigureFormat | None = None) -> P
     ]
     if impact.parameters:
         summary.append(table("parameters", f"Fitted parameters. {_COLUMNS}", impact.parameters))
-    new_data = data_section(impact.data.select(impact.new), theories, impact.specs)
-    unfolded = [
-        b
-        for block in new_data.blocks
-        for b in (block.blocks if isinstance(block, Section) else [block])
-    ]
     sections = [
         Section("Summary", summary),
-        Section("New data", unfolded),
+        Section("New data", _new_data(impact, theories)),
         Section("PDFs", _pdfs(impact)),
         Section("Luminosities", _luminosities(impact.luminosities)),
         Section("Predictions", _predictions(impact.predictions)),
@@ -59,6 +55,41 @@ def write_report(impact: Impact, figure_format: FigureFormat | None = None) -> P
     ]
     title = f"The impact of {shortened(', '.join(impact.new), 80)} on {change.before.name}"
     return write_page(impact.folder, title, sections, figure_format=figure_format)
+
+
+def _against(
+    name: str, before_and_after: Sequence[tuple[np.ndarray, np.ndarray]], unit: np.ndarray, x: str
+) -> Panel:
+    """Draw the values and errors of both sets, over a `unit`, against the number of the point."""
+    places = np.arange(len(unit))
+    marks: list[Mark] = [Rule(y=1)]
+    for number, (values, errors) in enumerate(before_and_after):
+        where, look = places + style.offset(number, 2), style.series(number)
+        marks.append(
+            Points(where, over(values, unit), _WHEN[number], look, over(errors, abs(unit)))
+        )
+    along = Axis(x, limits=(-0.5, len(unit) - 0.5), integer=True)
+    return Panel(along, Axis("ratio"), marks, shortened(name))
+
+
+def _new_data(impact: Impact, theories: Sequence[Predicted]) -> list[Block]:
+    data, panels = impact.data.select(impact.new), []
+    for m in data.measurements:
+        own = [t.predictions[:, data.points([m.name])] for t in theories]
+        pairs = [(values[0], t.rule.error(values)) for t, values in zip(theories, own, strict=True)]
+        panel = _against(m.name, pairs, m.central, "point")
+        error = np.repeat(over(m.total_error, abs(m.central)), 2)
+        edges = np.repeat(np.arange(m.ndata + 1) - 0.5, 2)[1:-1]
+        band = Shade(edges, 1 - error, 1 + error, "the data's error", style.FAINT.but(opacity=0.25))
+        panels.append(replace(panel, marks=[band, *panel.marks]))
+    caption = "The theory with its PDF error, over the data."
+    blocks: list[Block] = [Plot("theory-over-data", caption, panels, (800, 220))]
+    for block in data_section(data, theories, impact.specs).blocks:
+        if isinstance(block, Table):
+            blocks.append(Section("Table", [block]))
+        else:  # A fit's page folds its many datasets away, but here they are the subject.
+            blocks += block.blocks if isinstance(block, Section) else [block]
+    return blocks
 
 
 def _pdfs(impact: Impact) -> list[Block]:
@@ -107,20 +138,17 @@ def _luminosities(columns: Columns) -> list[Block]:
 def _predictions(columns: Columns) -> list[Block]:
     if not columns:
         return []
-    panels = []
-    for name, own in parts(columns, "grid"):
-        marks: list[Mark] = [Rule(y=1)]
-        for number, when in enumerate(("before", "after")):
-            ratio, error = (
-                over(own[when], own["before"]),
-                over(own[f"error_{when}"], abs(own["before"])),
-            )
-            places = own["bin"] + style.offset(number, 2)
-            marks.append(Points(places, ratio, when, style.series(number), error))
-        bins = Axis("bin", limits=(-0.5, len(own["bin"]) - 0.5), integer=True)
-        panels.append(Panel(bins, Axis("ratio to before"), marks, shortened(name)))
+    panels = [
+        _against(name, [(own[when], own[f"error_{when}"]) for when in _WHEN], own["before"], "bin")
+        for name, own in parts(columns, "grid")
+    ]
     return [
-        Plot("predictions", "Further observables, with their PDF errors.", panels, (440, 200)),
+        Plot(
+            "predictions",
+            "Further observables with their PDF errors, over those before.",
+            panels,
+            (440, 200),
+        ),
         table("predictions", f"In the units of each grid. {_COLUMNS}", columns),
     ]
 

@@ -40,7 +40,7 @@ _SAME_THEORY = 0.02
 """The largest change of an old prediction, in units of its datum's error, that is only rounding."""
 
 
-def joint_card(run: Run, addition: Addition) -> Card:
+def joint_card(run: Run, addition: Addition, n: int | None) -> Card:
     """Return the run's card with the new data after its own. Only the tables' source may differ."""
     old, new = card_as_fitted(run), addition.card
     if idle := [
@@ -55,7 +55,12 @@ def joint_card(run: Run, addition: Addition) -> Card:
             f"The card's theory has other settings than that of {run.folder}, which would be taken "
             "for the impact of the data. Leave out `extends`, and all of `theory` but `rest`."
         )
+    if n is not None and "replica_member" not in run.arrays:
+        raise PartonfitError(f"The method {old.method.kind} fits no replicas. Leave out -n.")
+    if n is not None and not 2 <= n <= run.summary["members"]:
+        raise PartonfitError(f"Ask for 2 to the run's {run.summary['members']} replicas, not {n}.")
     changes = {
+        "method": old.method if n is None else old.method.model_copy(update={"n": n}),
         "data": (*old.data, *addition.datasets),
         "theory": new.theory if same else old.theory,
         "cuts": new.cuts if "cuts" in addition.keys else old.cuts,

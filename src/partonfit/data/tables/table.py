@@ -130,7 +130,8 @@ def stacked(tables: Sequence[Table]) -> Table:
     def joined(parts: Sequence[object], *names: str) -> dict[str, Any]:
         return {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
 
-    by_name = [{v.name: v for v in table.variables} for table in tables]
+    # A table may have several K-factors, which only their labels tell apart.
+    by_name = [{(v.name, v.label * (v.name == KFACTOR)): v for v in t.variables} for t in tables]
     common = [name for name in by_name[0] if all(name in each for each in by_name)]
     variables = [
         replace(by_name[0][n], **joined([each[n] for each in by_name], "middle", "low", "high"))
@@ -146,7 +147,7 @@ def stacked(tables: Sequence[Table]) -> Table:
         for label, u in {label: u for each in by_label for label, u in each.items()}.items()
     ]
     unread = {
-        v.label: "not in every table" for e in by_name for v in e.values() if v.name not in common
+        v.label: "not in every table" for e in by_name for key, v in e.items() if key not in common
     }
     return Table(
         " and ".join(dict.fromkeys(table.label for table in tables)),
