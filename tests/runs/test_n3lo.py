@@ -94,6 +94,11 @@ def test_nnpdfs_runcard_asks_for_both_errors(reference):
     assert (errors.points, errors.incomplete) == (7, True)
 
 
+def test_an_unknown_theory_is_replaced_before_it_is_changed():
+    with pytest.raises(PartonfitError, match=r"no theory 40031000.*Name another theory first"):
+        load_card({"theory": {"id": 40031000}}, ["theory.order=N3LO"])
+
+
 @pytest.mark.parametrize(
     ("names", "points", "incomplete"),
     [(["dis ihou"], None, "massive"), (["3pt hadronic", "fhmruvv ihou"], "3h", "splitting")],

@@ -52,7 +52,13 @@ def _cfactors_of(folder: FolderTheory, grids: Any) -> Values:
 def _over_folder(base: Values, layer: Values) -> Values:
     """Return the block that keeps a folder's settings, but for those that the layer names."""
     folder = FolderTheory(**base)
-    card = folder_card(folder.id, folder.path)
+    try:
+        card = folder_card(folder.id, folder.path)
+    except PartonfitError as error:
+        raise PartonfitError(
+            f"theory.{next(iter(layer))} changes the inherited theory, whose settings are not "
+            f"known. {error} Name another theory first, in a card that extends this one."
+        ) from error
     source = theory_source(layer)
     if source == "<built-in>":
         own = from_nnpdf_card(card).model_dump(mode="json")
