@@ -17,11 +17,10 @@ import time
 from pathlib import Path
 
 import numpy as np
+from runcards import substituted
 
 import partonfit
-from partonfit.data import load_measurement
 from partonfit.models.sumrules import NODES, WEIGHTS
-from partonfit.runs.theories import open_theory
 
 
 def cpu_seconds():
@@ -49,36 +48,6 @@ def cost(out, members):
             subprocess.run(command, env=environment, check=True, capture_output=True)
         print(f"qed: {qed}, {time.perf_counter() - wall:.0f} s, {cpu_seconds() - cpu:.0f} CPU s")
         describe(partonfit.load_run(out / f"qed-{qed}"))
-
-
-def has_tables(theory, spec):
-    try:
-        measurement = load_measurement(spec)
-        theory.files([measurement])
-    except partonfit.PartonfitError:
-        return False
-    return theory.has_tables(measurement)
-
-
-def substituted(name, changes):
-    """Return a reference runcard on the built-in theory and the reference grids."""
-    reference = Path(os.environ["PARTONFIT_REFERENCE"])
-    changes = changes | {
-        "theory.rest.grids": str(reference / "grids"),
-        "theory.rest.cfactors": str(reference / "theories/theory_40000000"),
-    }
-    card = partonfit.load_card(reference / "cards" / name, changes)
-    theory = open_theory(card.theory)
-    # NNPDF's electroweak C-factors are not among the reference files.
-    data = [
-        s.model_copy(update={"cfac": tuple(c for c in s.cfac if c != "EWK")}) for s in card.data
-    ]
-    specs = [*data, *(entry.spec for entry in (*card.positivity, *card.integrability))]
-    absent = [spec.dataset for spec in specs if not has_tables(theory, spec)]
-    print(f"{changes}\nremove {len(absent)} of {len(specs)}: {absent}")
-    pairs = zip(data, card.data, strict=True)
-    print("without EWK:", [a.dataset for a, b in pairs if a != b and a.dataset not in absent])
-    return partonfit.load_card(card, {"data": data, "remove": absent})
 
 
 def qed_runcard(out, members):
