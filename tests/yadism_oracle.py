@@ -95,7 +95,7 @@ def predictions(cases, settings, grid, xf, one_shape=True):
 
     `xf(x, q, nf)` gives [point, parton, x]. With `one_shape`, it must be proportional to `shape`.
     """
-    from partonfit.qcd.evolution.coupling import active_flavours, alphas
+    from partonfit.qcd.coupling import active_flavours, alphas
 
     jobs, uses, totals = [], [], []
     for observable, points in cases:

@@ -4,7 +4,7 @@ from ruamel.yaml import YAML
 from scipy.integrate import solve_ivp
 
 from partonfit.errors import PartonfitError
-from partonfit.qcd.evolution.coupling import active_flavours, alphas, reexpand
+from partonfit.qcd.coupling import active_flavours, alphas, reexpand
 from partonfit.qcd.settings import TheorySettings
 
 

@@ -6,8 +6,8 @@ from les_houches import columns, toy_pdf
 from scipy.optimize import brentq
 
 from partonfit.errors import PartonfitError
+from partonfit.qcd.coupling import alphas
 from partonfit.qcd.evolution import Evolution
-from partonfit.qcd.evolution.coupling import alphas
 from partonfit.qcd.flavours import EVOLUTION, PIDS, TO_EVOLUTION, TO_PARTONS
 from partonfit.qcd.settings import TheorySettings
 from partonfit.qcd.xgrid import EXPORT_GRID, FIT_GRID

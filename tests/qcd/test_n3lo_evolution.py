@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from les_houches import columns, toy_pdf
 
+from partonfit.qcd.coupling import alphas
 from partonfit.qcd.evolution import Evolution
-from partonfit.qcd.evolution.coupling import alphas
 from partonfit.qcd.evolution.splitting import anomalous_dimensions
 from partonfit.qcd.flavours import PIDS, TO_EVOLUTION
 from partonfit.qcd.settings import TheorySettings

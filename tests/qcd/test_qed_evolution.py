@@ -5,8 +5,8 @@ import pytest
 from qed_oracles import ask, with_photon
 
 from partonfit.errors import PartonfitError
+from partonfit.qcd.coupling import alphas
 from partonfit.qcd.evolution import Evolution, dglap, mellin
-from partonfit.qcd.evolution.coupling import alphas
 from partonfit.qcd.evolution.qed.coupling import alphaqed
 from partonfit.qcd.flavours import PARTONS, TO_PARTONS
 from partonfit.qcd.quadrature import gauss

@@ -9,8 +9,8 @@ from pineappl.boc import Order, ScaleFuncForm
 from toy_grids import NLO, write_grid
 
 from partonfit.errors import PartonfitError
+from partonfit.qcd.coupling import alphas
 from partonfit.qcd.evolution import Evolution
-from partonfit.qcd.evolution.coupling import alphas
 from partonfit.qcd.flavours import PIDS
 from partonfit.qcd.settings import TheorySettings
 from partonfit.qcd.xgrid import EXPORT_GRID

@@ -66,7 +66,7 @@ def test_each_power_of_alpha_gets_its_own_scale_logarithms(tmp_path):
         through_table(grids[1], settings) - through_table(grids[0], settings)
         for settings in (QED, QED.model_copy(update={"xir": 2.0}))
     )
-    low, high = partonfit.qcd.evolution.coupling.alphas(QED, [50, 100])
+    low, high = partonfit.qcd.coupling.alphas(QED, [50, 100])
     np.testing.assert_allclose(varied / central, high / low, rtol=2e-3)
 
 

@@ -10,7 +10,7 @@ from partonfit.pdfs.conversions import DATA_X
 from partonfit.pdfs.ensemble import Ensemble, shared_x
 from partonfit.pdfs.running import Z_MASS
 from partonfit.pdfs.statistics import SUM_RULE_X_MIN, SUM_RULES, sum_rules
-from partonfit.qcd.evolution.coupling import betas
+from partonfit.qcd.coupling import betas
 
 SUM_RULE_TOLERANCE = 0.005
 """Relative to the expected value, or absolute where that is 0."""

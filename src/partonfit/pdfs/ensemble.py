@@ -16,7 +16,7 @@ from partonfit.pdfs.particles import other_particle
 from partonfit.pdfs.plot import PLOT_X, band, plain, symbol, thumbnail
 from partonfit.pdfs.running import Z_MASS
 from partonfit.pdfs.uncertainty import ErrorRule
-from partonfit.qcd.evolution.coupling import active_flavours
+from partonfit.qcd.coupling import active_flavours
 from partonfit.qcd.flavours import EVOLUTION, PARTONS, PIDS, TO_EVOLUTION
 from partonfit.qcd.settings import ORDERS, TheorySettings
 from partonfit.qcd.xgrid import EXPORT_GRID

@@ -10,7 +10,8 @@ from partonfit.errors import PartonfitError
 from partonfit.pdfs.ensemble import MASS_KEYS, THRESHOLD_KEYS, Ensemble
 from partonfit.pdfs.interpolation import Coupling, Grid, crowded_nodes, sided
 from partonfit.pdfs.uncertainty import ErrorRule
-from partonfit.qcd.evolution import Evolution, coupling
+from partonfit.qcd import coupling
+from partonfit.qcd.evolution import Evolution
 from partonfit.qcd.evolution.dglap import present
 from partonfit.qcd.flavours import EVOLUTION, PIDS
 from partonfit.qcd.settings import FITTABLE, TheorySettings

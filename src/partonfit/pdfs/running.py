@@ -17,7 +17,7 @@ from numpy.polynomial.polynomial import polyval
 
 from partonfit.pdfs.interpolation import crowded_nodes
 from partonfit.pdfs.members import ascend
-from partonfit.qcd.evolution.coupling import LARGEST_ALPHAS, betas
+from partonfit.qcd.coupling import LARGEST_ALPHAS, betas
 
 Table = tuple[np.ndarray, np.ndarray]
 """Nodes in Q, a threshold twice, and αs at them. Both are empty if the set does not define αs."""

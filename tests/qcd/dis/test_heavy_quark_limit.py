@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from scipy.integrate import quad
 
+from partonfit.qcd.coupling import alphas
 from partonfit.qcd.dis.kernels import GRID, kernels
 from partonfit.qcd.dis.observable import STRUCTURE_FUNCTIONS, Observable, Points
 from partonfit.qcd.dis.sampling import LOG_XI, samples
-from partonfit.qcd.evolution.coupling import alphas
 from partonfit.qcd.flavours import PIDS, TO_EVOLUTION
 from partonfit.qcd.quadrature import gauss
 from partonfit.qcd.settings import TheorySettings

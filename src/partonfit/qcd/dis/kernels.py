@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from partonfit.errors import PartonfitError
+from partonfit.qcd.coupling import active_flavours, alphas, reexpand
 from partonfit.qcd.dis import terms
 from partonfit.qcd.dis.convolution import convolve, interpolation, matrices
 from partonfit.qcd.dis.couplings import on_nucleus
 from partonfit.qcd.dis.observable import STRUCTURE_FUNCTIONS, Observable, Points, mixture
 from partonfit.qcd.dis.sampling import LOG_XI, parameters
 from partonfit.qcd.dis.target_mass import corrected
-from partonfit.qcd.evolution.coupling import active_flavours, alphas, reexpand
 from partonfit.qcd.flavours import PIDS
 from partonfit.qcd.settings import TheorySettings
 from partonfit.qcd.xgrid import FIT_GRID, XGrid

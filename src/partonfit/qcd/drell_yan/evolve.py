@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from partonfit.qcd.coupling import alphas
 from partonfit.qcd.drell_yan.grid import DrellYanGrid
 from partonfit.qcd.drell_yan.weights import DEGREE
 from partonfit.qcd.evolution import Evolution
-from partonfit.qcd.evolution.coupling import alphas
 from partonfit.qcd.flavours import TO_EVOLUTION, TO_PARTONS
 from partonfit.qcd.settings import TheorySettings
 from partonfit.qcd.xgrid import XGrid, covering

@@ -1,4 +1,4 @@
-"""The running coupling and DGLAP evolution."""
+"""DGLAP evolution."""
 
 from partonfit.qcd.evolution.operators import Evolution
 

@@ -5,14 +5,14 @@ import functools
 import numpy as np
 from numpy.polynomial.chebyshev import chebvander
 
+from partonfit.qcd.coupling import alphas, crossings, reexpand, running
 from partonfit.qcd.evolution import sectors, solutions
-from partonfit.qcd.evolution.coupling import alphas, crossings, reexpand, running
 from partonfit.qcd.evolution.mellin import NODES
 from partonfit.qcd.evolution.qed import correction
 from partonfit.qcd.evolution.sectors import CONJUGATE, GLUON, PID
-from partonfit.qcd.evolution.series import reciprocal
 from partonfit.qcd.evolution.splitting import anomalous_dimensions, matching_elements
 from partonfit.qcd.flavours import EVOLUTION, TO_PARTONS
+from partonfit.qcd.series import reciprocal
 from partonfit.qcd.settings import TheorySettings
 
 _QED_STEP = 0.5

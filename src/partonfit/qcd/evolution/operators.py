@@ -8,8 +8,8 @@ import numpy as np
 from numpy.polynomial import chebyshev
 from numpy.typing import ArrayLike
 
+from partonfit.qcd.coupling import active_flavours
 from partonfit.qcd.evolution import dglap, mellin
-from partonfit.qcd.evolution.coupling import active_flavours
 from partonfit.qcd.flavours import TO_EVOLUTION, TO_PARTONS
 from partonfit.qcd.settings import TheorySettings
 from partonfit.qcd.xgrid import FIT_GRID, XGrid

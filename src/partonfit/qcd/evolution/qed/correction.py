@@ -15,8 +15,8 @@ import numpy as np
 from numpy.polynomial import chebyshev
 from numpy.polynomial.polynomial import polyval
 
+from partonfit.qcd.coupling import running
 from partonfit.qcd.evolution import sectors
-from partonfit.qcd.evolution.coupling import running
 from partonfit.qcd.evolution.qed.coupling import at_strong_coupling
 from partonfit.qcd.evolution.qed.splitting import anomalous_dimensions
 from partonfit.qcd.quadrature import gauss

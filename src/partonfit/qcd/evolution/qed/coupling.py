@@ -8,7 +8,7 @@ from numpy.polynomial.polynomial import polyval
 from numpy.typing import ArrayLike
 
 from partonfit.errors import PartonfitError
-from partonfit.qcd.evolution.coupling import active_flavours, alphas, crossings, running
+from partonfit.qcd.coupling import active_flavours, alphas, crossings, running
 from partonfit.qcd.flavours import squared_charges
 from partonfit.qcd.quadrature import gauss
 from partonfit.qcd.settings import TheorySettings

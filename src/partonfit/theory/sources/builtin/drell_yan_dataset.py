@@ -8,11 +8,11 @@ from typing import Self
 import numpy as np
 
 from partonfit.pdfs.ensemble import Ensemble, XfAt
+from partonfit.qcd.coupling import alphas
 from partonfit.qcd.drell_yan.cross_section import CrossSection
 from partonfit.qcd.drell_yan.evolve import evolution_for, evolved
 from partonfit.qcd.drell_yan.grid import DrellYanGrid
 from partonfit.qcd.drell_yan.observable import DrellYan
-from partonfit.qcd.evolution.coupling import alphas
 from partonfit.qcd.settings import TheorySettings
 from partonfit.theory.fktable import OPERATIONS, FKTable, Kernel
 from partonfit.theory.sources.grids.predict import over_members

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from partonfit.data import DatasetSpec, Measurement, describe, load_measurement
+from partonfit.qcd.coupling import alphas_or_nan
 from partonfit.qcd.dis.observable import Points
-from partonfit.qcd.evolution.coupling import alphas_or_nan
 from partonfit.qcd.settings import TheorySettings
 from partonfit.theory.sources.builtin.catalogue import OPERANDS, Operand
 from partonfit.theory.sources.builtin.dis import check, kernel, points_of

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from partonfit.qcd.coupling import active_flavours, alphas_or_nan, reexpand
 from partonfit.qcd.evolution import Evolution
-from partonfit.qcd.evolution.coupling import active_flavours, alphas_or_nan, reexpand
 from partonfit.qcd.settings import TheorySettings
 from partonfit.qcd.xgrid import XGrid, covering
 from partonfit.theory.fktable import Kernel

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from partonfit.errors import PartonfitError
-from partonfit.qcd.evolution.series import reciprocal, reversion
 from partonfit.qcd.flavours import squared_charges
+from partonfit.qcd.series import reciprocal, reversion
 from partonfit.qcd.settings import TheorySettings
 
 LARGEST_ALPHAS = 2.0
