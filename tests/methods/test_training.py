@@ -281,3 +281,14 @@ def test_outliers_are_vetoed_on_one_side_until_none_is_left():
 def test_float32_products_keep_their_precision():
     matrix = jnp.full((64, 64), 1 + 2**-12, jnp.float32)
     assert (matrix @ jnp.eye(64, dtype=jnp.float32))[0, 0] == pytest.approx(1.000244, abs=1e-6)
+
+
+def test_a_block_too_large_for_eigenmodes_still_divides_its_chi2(monkeypatch):
+    monkeypatch.setattr("partonfit.methods.descent.splits.MAX_EIGENMODES", 0)
+    monkeypatch.delattr("numpy.linalg.eigh")
+    split = split_for(ReplicaSettings(split="diagonal", fraction=0.75), DATA)
+    noise = np.array([SAMPLER.draw(1, k) - DATA.central for k in range(200)])
+    mask = split.mask(1, 1)
+    sides = np.array([split.chi2(mask, np.stack([z, z])) for z in noise])
+    np.testing.assert_allclose(sides.sum(axis=1), DATA.chi2(DATA.central + noise), rtol=1e-10)
+    np.testing.assert_allclose(sides.mean(axis=0), split.counts(mask), rtol=0.1)

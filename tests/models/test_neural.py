@@ -1,3 +1,4 @@
+import jax
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,6 +8,7 @@ from scipy import integrate, special, stats
 from partonfit.models import sumrules
 from partonfit.models.base import stack
 from partonfit.models.bases import BASES
+from partonfit.models.layers import dropout
 from partonfit.models.neural import NeuralModel, cumulative_map, initial_weights
 from partonfit.models.settings import Exponents, NeuralSettings
 from partonfit.qcd.flavours import EVOLUTION, PARTONS, TO_PARTONS
@@ -109,3 +111,19 @@ def test_weight_penalties_leave_the_biases_alone():
     assert model.penalty(parameters.trained) == pytest.approx(
         0.1 * abs(weights).sum() + 0.01 * weights @ weights
     )
+
+
+def test_dropout_is_independent_between_entries_and_epochs_and_keeps_the_mean():
+    keys = (jax.random.wrap_key_data(np.uint32([1, epoch])) for epoch in range(4))
+    kept = np.array([dropout(np.ones((50, 200)), 0.2, key) for key in keys])
+    assert set(kept.ravel()) == {0, 1.25}
+    assert kept.mean() == pytest.approx(1, abs=0.01)
+    for axis in range(3):
+        assert (kept * np.roll(kept, 1, axis)).mean() == pytest.approx(1, abs=0.02)
+
+
+def test_the_sum_rules_do_not_depend_on_the_nodes_that_are_asked_for():
+    model, parameters = drawn()
+    x = np.append(FIT_GRID.nodes, 0.3)
+    alone, among = (model.tabulate(each)(stack([parameters]))[..., -1] for each in (x[-1:], x))
+    np.testing.assert_allclose(alone, among, rtol=1e-12)

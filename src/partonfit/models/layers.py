@@ -10,6 +10,8 @@ import numpy as np
 from jax import Array
 from jax.lax import optimization_barrier
 
+from partonfit.models.hashing import hashed_uniform
+
 MOST_UNITS, MOST_NODES = 32, 128
 """The largest layer that this kernel takes."""
 
@@ -18,6 +20,13 @@ def first_layer(weights: Array, biases: Array, inputs: np.ndarray) -> Array:
     """Return [unit, x] from the few rows of inputs[input, x], as a sum of outer products."""
     pairs = zip([*weights.T, biases], [*inputs, np.ones_like(inputs[0])], strict=True)
     return sum(column[:, None] @ row[None] for column, row in pairs)  # type: ignore[return-value]
+
+
+def dropout(h: Array, share: float, key: Array) -> Array:
+    """Drop that share of the entries of h[unit, x], and keep their mean."""
+    counter = jnp.arange(h.size, dtype="u4").reshape(h.shape)
+    seed, stream = jax.random.key_data(key)[:2]
+    return jnp.where(hashed_uniform(counter, seed, stream, h.dtype) < share, 0, h / (1 - share))
 
 
 @jax.custom_jvp

@@ -23,7 +23,7 @@ from partonfit.models.base import (
 from partonfit.models.bases import BASES, rotation
 from partonfit.models.dense import dense_pullback
 from partonfit.models.fingerprints import rounded_digest
-from partonfit.models.layers import MOST_NODES, MOST_UNITS, dense_layer, first_layer
+from partonfit.models.layers import MOST_NODES, MOST_UNITS, dense_layer, dropout, first_layer
 from partonfit.models.settings import NeuralSettings
 from partonfit.qcd.xgrid import FIT_GRID, TOLERANCE, XGrid
 from partonfit.support.cache import digest
@@ -207,8 +207,7 @@ class NeuralModel(Model):
         h = activation(first_layer(weights, biases, inputs))
         for depth, (weights, biases, activation) in enumerate(layers[1:], start=2):
             if key is not None and depth == len(layers):
-                keep = np.float32(1 - self.settings.dropout)
-                h = jnp.where(jax.random.bernoulli(key, keep, h.shape), h / keep, 0)
+                h = dropout(h, self.settings.dropout, key)
             h = activation(dense_layer(weights, biases, h))
         return h
 

@@ -54,6 +54,11 @@ def one_core(*, fused: bool = False) -> dict[str, Any]:
     return options | ({"xla_cpu_experimental_ynn_fusion_type": ""} if fused else {})
 
 
+def quickly_compiled() -> dict[str, Any]:
+    """Return compiler options that halve the time to compile, and slow the program tenfold."""
+    return {"xla_backend_optimization_level": 0} if on_cpu() else {}
+
+
 def fused_loop(condition: Callable[[T], Any], body: Callable[[T], T], start: T) -> T:
     """Run a while loop as one CPU kernel. That pays if its operations take under a microsecond.
 

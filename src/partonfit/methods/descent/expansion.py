@@ -43,6 +43,10 @@ class MaskedChi2(NamedTuple):
     data: Array
     counts: Array
 
+    def side(self, number: Array | int) -> "MaskedChi2":
+        """Return one side alone, on an axis of length one."""
+        return jax.tree.map(lambda array: array[number][None], self)
+
 
 class Expansion(NamedTuple):
     """One replica's local model."""
@@ -182,18 +186,14 @@ class Expander(eqx.Module):
         predictions, push, pull_back = self.nonlinear.tangent(centre)
         residuals = predictions + push((f - centre)[:, None])[:, 0] - masked.data
         along = jnp.pad(push(self.directions), ((0, 0), (0, len(g) - len(f))))
-        weights, curvatures, end = (
-            [jnp.zeros((2, 0))],
-            [jnp.zeros((2, 0, along.shape[1]), f.dtype)],
-            0,
-        )
+        weights, curvatures, end = [residuals[:, :0]], [masked.curvature[:, :0]], 0
         for group, precision in enumerate(masked.precision):
             start, end = end, end + precision.shape[-1]
             e = residuals[:, start:end]
             weights.append((precision @ e[..., None])[..., 0])
             curvatures.append(precision.astype(f.dtype) @ along[start:end])
             if group < len(masked.cross):
-                back = (e[:, None] @ masked.cross[group])[:, 0]
+                back = jnp.stack([row @ masked.cross[group][side] for side, row in enumerate(e)])
                 weights[-1] += masked.cross[group] @ u
                 curvatures[-1] += 2 * masked.cross_along[group]
                 chi2, slope = chi2 + back @ u, slope + back[:, :-1]

@@ -13,13 +13,7 @@ from jax import Array
 
 from partonfit.methods.settings import Genetic
 from partonfit.models.base import Tree, take
-
-
-def _scrambled(bits: Array) -> Array:
-    """MurmurHash3's last step: a bijection of 32 bits in which each moves all."""
-    for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35)):
-        bits = (bits ^ (bits >> shift)) * jnp.uint32(factor)
-    return bits ^ (bits >> 16)
+from partonfit.models.hashing import hashed_uniform, scrambled
 
 
 def mutants(settings: Genetic, parent: Tree, seed: Array, generation: Array) -> Tree:
@@ -28,14 +22,14 @@ def mutants(settings: Genetic, parent: Tree, seed: Array, generation: Array) -> 
     Leading axes count separate networks. Generations count from 1.
     """
     size, dtype = settings.mutants + 1, parent["biases"][0].dtype
-    seed, drawn = _scrambled(seed.astype("u4")), 0
-    stream = _scrambled(seed + generation.astype("u4"))
+    seed, drawn = scrambled(seed.astype("u4")), 0
+    stream = scrambled(seed + generation.astype("u4"))
 
-    def uniform(*shape: int) -> Array:  # JAX's own generator would cost as much as the networks.
+    def uniform(*shape: int) -> Array:
         nonlocal drawn
         start, drawn = drawn, drawn + size * math.prod(shape)
         counter = jnp.arange(start, drawn, dtype="u4").reshape(size, *shape)
-        return (_scrambled(_scrambled(counter + seed) ^ stream) >> 8).astype(dtype) * 2.0**-24
+        return hashed_uniform(counter, seed, stream, dtype)
 
     power = uniform(*parent["biases"][0].shape[:-1], 1)
     is_mutant = jnp.arange(size).reshape(-1, *[1] * (power.ndim - 1)) > 0

@@ -126,8 +126,12 @@ def advance(
     before = state.position
     warm_up = 0 if program.exact else jnp.minimum(_WARM_UP, schedule.patience // 8)
 
-    def near(f: Array) -> Expansion:
-        return expander.expand(f, inputs.chi2) if program.exact else state.local
+    # With dropout, the step and the verdict see different PDFs, and each needs only one side.
+    training = inputs.chi2.side(0) if model.stochastic else inputs.chi2
+    watched = inputs.chi2.side(jnp.where(inputs.chi2.counts[1] > 0, 1, 0))
+
+    def near(f: Array, sides: MaskedChi2 = training) -> Expansion:
+        return expander.expand(f, sides) if program.exact else state.local
 
     def loss(trained: Tree, epoch: Array) -> Array:
         f, own = forwards(trained)
@@ -137,14 +141,17 @@ def advance(
     def epoch(now: Position) -> Position:
         key = None
         if model.stochastic:
-            key = jax.random.fold_in(jax.random.key(inputs.dropout_seed), now.epoch)
+            # XLA would repeat a `fold_in` for every entry of a mask.
+            words = jnp.stack([inputs.dropout_seed, now.epoch]).astype("u4")
+            key = jax.random.wrap_key_data(words, impl="threefry2x32")
         trained = unravel(now.theta)
         (f, own), backwards = jax.vjp(lambda t: forwards(t, key), trained)
         chi2, values, gradient = expander.evaluate(near(f), f)
         (slopes,) = backwards((gradient(schedule.force(values, now.epoch)), jnp.ones_like(own)))
         if model.stochastic:
             f = pdf(now.theta)
-            chi2, values, _ = expander.evaluate(near(f), f)
+            chi2, values, _ = expander.evaluate(near(f, watched), f)
+            chi2 = jnp.tile(chi2, 2)
         eligible = (now.epoch > 0) & ~state.local.at_reference
         best, done = schedule.review(
             now.best, now.theta, now.epoch, eligible, chi2, inputs.chi2.counts, values

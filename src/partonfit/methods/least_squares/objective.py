@@ -1,5 +1,6 @@
 """The one map from a vector of parameters to whitened predictions and constraints."""
 
+from functools import partial
 from typing import Any
 
 import equinox as eqx
@@ -11,6 +12,7 @@ from jax import Array
 from partonfit.models.fixed import FixedForm
 from partonfit.statistics.likelihood import shortfall
 from partonfit.statistics.reduced import ReducedTheory, Values
+from partonfit.support.accelerator import quickly_compiled
 
 
 class Objective(eqx.Module):
@@ -65,7 +67,8 @@ def slopes_at(objective: Objective, thetas: Array) -> tuple[tuple[Array, Array],
     return jax.vmap(jax.jacfwd(twice, has_aux=True))(thetas)
 
 
-@jax.jit
+# A fit calls it once, and compiling it well would take longer than the whole minimisation.
+@partial(jax.jit, compiler_options=quickly_compiled())
 def curvature_at(objective: Objective, theta: Array, target: Array) -> Array:
     """Return half the exact Hessian of the loss."""
     return jax.hessian(objective.loss)(theta, target) / 2
