@@ -25,7 +25,7 @@ def table(rows):
     ("rows", "message"),
     [
         ("0.1,20,0.4,0,0\n", "covariance of MINE is singular"),
-        ("0.1,20,0.4,0.1,0.1\n" * 10_001, "largest block has 10001 points, of MINE"),
+        ("0.1,20,0.4,0.1,0.1\n" * 10_001, "largest block has 10001 correlated points, of MINE"),
         ("0.1,20,-5,0.1,0\n", "cannot be drawn positive: MINE"),
     ],
     ids=["singular", "large", "negative"],
