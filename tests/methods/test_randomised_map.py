@@ -88,6 +88,23 @@ def test_a_parameter_stays_within_its_range(linear):
     assert [r.parameters.trained[1] for r in replicas] == pytest.approx([-1] * 8, abs=1e-4)
 
 
+@pytest.mark.slow
+def test_the_batches_of_a_gpu_find_the_same_minima(monkeypatch):
+    model = linear_model()
+    problem = model, likelihood_of(model, np.array([2.0, -3, 2, 3]), curved=True)
+
+    def minima():
+        jax.clear_caches()
+        replicas = solved(calibrated(*problem, width=0.3, tolerance=0.01), range(1, 141))
+        return np.array([replica.parameters.trained for replica in replicas])
+
+    one_by_one = minima()
+    monkeypatch.setattr("partonfit.support.accelerator.on_cpu", lambda: False)
+    monkeypatch.setattr("partonfit.support.accelerator.device_memory", lambda: 2**33)
+    assert (abs(minima() - one_by_one) < 0.01 * one_by_one.std(axis=0)).all()
+    jax.clear_caches()
+
+
 def parabola(peak):
     def pilots(widths):
         return np.array([[[-30 * np.log(w / peak) ** 2, 10 + np.log(w)]] for w in widths])

@@ -12,7 +12,7 @@ Worker = Callable[[Callable[[], Any], threading.Event], Iterator[tuple[Any, ...]
 """(a function that returns the next job or None, an event that says to give up) -> results."""
 
 
-def on_all_cores(worker: Worker, jobs: Iterable[Any], finished: Callable[..., None]) -> None:
+def share_jobs(worker: Worker, jobs: Iterable[Any], finished: Callable[..., None]) -> None:
     """Call `finished(*result)` for every result, one call at a time. A GPU has one worker."""
     queue, lock, abort = iter(jobs), threading.Lock(), threading.Event()
 

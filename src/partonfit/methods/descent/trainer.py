@@ -23,7 +23,7 @@ from partonfit.models.base import Model, Parameters, Tree
 from partonfit.statistics.likelihood import Likelihood
 from partonfit.statistics.predictor import Coordinates
 from partonfit.support import accelerator
-from partonfit.support.workers import on_all_cores
+from partonfit.support.workers import share_jobs
 
 _CPU_LANES = 16
 _CPU_CACHE = 16 * 2**20
@@ -92,7 +92,7 @@ class Trainer:
         """Train every job, on all cores. `finished` is called for each, one call at a time."""
         jobs = jobs if accelerator.on_cpu() else list(jobs)
         most = len(jobs) if isinstance(jobs, list) else _MOST_GPU_LANES
-        on_all_cores(lambda take, abort: self._run_lanes(take, most, abort), jobs, finished)
+        share_jobs(lambda take, abort: self._run_lanes(take, most, abort), jobs, finished)
 
     def train_all(self, jobs: Iterable[Job]) -> list[Replica]:
         """Return the trained replicas in the order of their numbers."""

@@ -16,7 +16,7 @@ from partonfit.methods.randomised_map.steps import Progress
 from partonfit.methods.settings import RandomisedMapSettings
 from partonfit.models.base import stack, take
 from partonfit.support import accelerator
-from partonfit.support.workers import on_all_cores
+from partonfit.support.workers import share_jobs
 
 _CPU_LANES = 8
 _GPU_LANES = 128, 1024
@@ -49,7 +49,7 @@ class Minimiser:
     ) -> None:
         """Solve each (label, draw, starting θ), and call `finished` with the label and the
         `Minimum`, one call at a time."""
-        on_all_cores(self._run_lanes, jobs, finished)
+        share_jobs(self._run_lanes, jobs, finished)
 
     def _fresh(self, draw: Draw, start: np.ndarray) -> tuple[Draw, State]:
         z = (start - draw.centre) / np.where(draw.scale, draw.scale, 1)

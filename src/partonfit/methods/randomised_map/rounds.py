@@ -36,7 +36,7 @@ class State(NamedTuple):
 def advance(
     shared: Lineariser, draws: Draw, states: State, most_steps: Array, tolerance: Array
 ) -> State:
-    """Return the states after one more round. Those that are done stay as they are."""
+    """Return the states after one more round. Lanes that were done hold nothing of use."""
     begun = states.progress.steps[:, None] > 0
     f = jnp.where(begun, states.progress.y[:, : len(shared.reference)], shared.reference)
 
@@ -61,7 +61,9 @@ def advance(
         misled = exact - state.expected > now.gain + tolerance / 2
         caution = jnp.where(misled, 1 + 3 * state.caution, state.caution / 2)
         last = jnp.minimum(now.steps + jnp.where(begun, _ROUND, _FIRST_ROUND), most_steps)
-        now = descend(shared, draw, local, now, caution, last * ~done, tolerance / 100)
+        now = descend(
+            shared, draw, local, now, caution, last * ~(done | state.done), tolerance / 100
+        )
         return State(now, loss, unpenalised(now), caution, converged, done)
 
     def lane(arguments: tuple[Draw, State, Contracted]) -> State:
@@ -69,4 +71,4 @@ def advance(
 
     arguments = draws, states, jax.vmap(contract, (None, 0))(shared.theory, f)
     # One replica's matrices fill a core's cache, and no lane need wait for another's longer steps.
-    return jax.lax.map(lane, arguments) if accelerator.on_cpu() else jax.vmap(lane)(arguments)
+    return jax.lax.map(lane, arguments) if accelerator.on_cpu() else jax.vmap(one)(*arguments)

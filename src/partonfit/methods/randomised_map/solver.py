@@ -94,13 +94,13 @@ class RandomisedMapSolver(ReplicaSolver[RandomisedMapSettings]):
         theta = np.append(own, self.likelihood.parameters.column("default"))
         return theta.clip(*self._space.limits)
 
-    def _project(self, data: np.ndarray) -> tuple[np.ndarray, float]:
-        return self._reduction.project(self.likelihood.data.whiten(data))
+    def _target(self, data: np.ndarray) -> np.ndarray:
+        return self.likelihood.data.whiten(data) @ self._reduction.basis
 
     def _pilots(self, fit: Fit, widths: Sequence[float]) -> list[list[Minimum]]:
         """Return [width][pilot] for the data without noise. Pilot k has the same random numbers at
         every width. A fixed form needs one, which is pulled to the centre of its prior."""
-        target, means = self._project(fit.data.central)[0], self.likelihood.parameters.means()
+        target, means = self._target(fit.data.central), self.likelihood.parameters.means()
         count, centre, jobs = _PILOTS if self._is_network else 1, self._prior[0], []
         for k, width in product(range(count), widths):
             draw = self._draw(generator(fit.seed, k, "pilot"), width, means, target)
@@ -113,7 +113,8 @@ class RandomisedMapSolver(ReplicaSolver[RandomisedMapSettings]):
 
     @serial_blas()
     def calibrate(self, fit: Fit) -> Arrays:
-        given, constant = self.settings.width, self._project(fit.data.central)[1]
+        given = self.settings.width
+        _, constant = self._reduction.project(self.likelihood.data.whiten(fit.data.central))
 
         def pilots(widths: Sequence[float]) -> np.ndarray:
             minima = self._pilots(fit, widths)
@@ -148,7 +149,7 @@ class RandomisedMapSolver(ReplicaSolver[RandomisedMapSettings]):
                 means = parameters.means(
                     generator(seed, k, "priors") if self.sampling.noise else None
                 )
-                draw = self._draw(generator(seed, k, "start"), width, means, self._project(data)[0])
+                draw = self._draw(generator(seed, k, "start"), width, means, self._target(data))
                 yield (task, data, draw.fixed), draw, self._start(draw)
 
         def keep(label: Any, minimum: Minimum) -> None:
