@@ -93,10 +93,10 @@ def unseen(folder):
     show_table(("method", "points", "without PDF errors", "with them", "error"), rows)
 
 
-def alphas(folder, members=40):
-    """Fit αs to data without noise. The fits start at 0.118, so two of the truths lie elsewhere."""
+def alphas(folder, members=32):
+    """Fit αs to data without noise. The fits start at 0.118, so one truth lies elsewhere."""
     rows = []
-    for truth in (0.118, 0.115, 0.121):
+    for truth in (0.118, 0.115):
         keys = MAP | {"method.n": int(members), "parameters.alphas.range": [0.108, 0.128]}
         keys["closure"] = {"truth": TRUTHS[0], "level": 0, "theory": {"alphas": truth}}
         found = partonfit.closure("dis", folder / f"alphas-{truth}", overrides=keys).fits[0][

@@ -168,12 +168,12 @@ def test_a_replica_depends_on_its_number_alone(network):
 
 
 def test_a_replica_that_does_not_converge_is_reported_and_replaced(network):
-    steps = np.array([replica.epochs for replica in solved(network, range(1, 13))])
-    limit = int(np.sort(steps[:8])[-2]) - 1
+    steps = np.array([replica.epochs for replica in solved(network, range(1, 9))])
+    limit = int(steps.max()) - 1
     solver = replace(network, settings=network.settings.model_copy(update={"steps": limit, "n": 8}))
     result = MonteCarlo(solver).run([Fit(network.likelihood.data, 1)])[0]
     failed = result.arrays["replica_veto"][:8] == "no convergence"
-    assert failed[steps[:8] > limit + 1].all() and not failed[steps[:8] <= limit].any()
+    assert np.array_equal(failed, steps > limit)
     assert result.summary["vetoes"]["no convergence"] >= 1
     assert result.arrays["replica_member"].max() == 8
 

@@ -74,12 +74,15 @@ class Lineariser(eqx.Module):
     directions: Array
     """[f, direction], the stiffest first."""
     reference: Array
-    """[f]: a proton of roughly the right shape, for replicas that are not yet one."""
+    """[f]: a proton of roughly the right shape, at which the first round linearises the tables."""
     steepness: Array
     """[side]: how far doubling the PDFs, or crossing a parameter's range, moves an inequality."""
 
     @classmethod
-    def of(cls, space: Space, likelihood: Likelihood, reduction: Reduction) -> "Lineariser":
+    def of(
+        cls, space: Space, likelihood: Likelihood, reduction: Reduction, start: np.ndarray | None
+    ) -> "Lineariser":
+        """`start` is the f at which all replicas start, if there is one."""
         theory, coordinates = reduction.theory, reduction.coordinates
         dtype, size = theory.linear.dtype, coordinates.size
         weights = likelihood.parameters.weights(likelihood.parameters.column("default"))
@@ -105,7 +108,7 @@ class Lineariser(eqx.Module):
             theory,
             _bands(np.asarray(theory.mixing)),
             jnp.asarray(directions[:, ::-1][:, : max(seen.sum(), 1)], dtype),
-            jnp.asarray(probes[0]),
+            jnp.asarray(probes[0] if start is None else start, dtype),
             jnp.asarray(np.append(abs(steepness) + 1e-9, [_WALL] * 2 * len(space.bounded)), dtype),
         )
 

@@ -56,11 +56,12 @@ def advance(
         exact = unpenalised(now)
         loss = jnp.where(begun, exact + shortfall(local.sides), jnp.inf)
         gain = now.gain * (1 + state.caution)
-        converged = (gain < tolerance) & (abs(state.loss - loss) < tolerance)
+        settled = (gain < tolerance) & (abs(state.loss - loss) < tolerance)
+        converged = settled & (now.steps <= most_steps)
         done = converged | (now.steps >= most_steps) | (begun & ~jnp.isfinite(loss))
         misled = exact - state.expected > now.gain + tolerance / 2
         caution = jnp.where(misled, 1 + 3 * state.caution, state.caution / 2)
-        last = jnp.minimum(now.steps + jnp.where(begun, _ROUND, _FIRST_ROUND), most_steps)
+        last = now.steps + jnp.where(begun, _ROUND, _FIRST_ROUND)
         now = descend(
             shared, draw, local, now, caution, last * ~(done | state.done), tolerance / 100
         )

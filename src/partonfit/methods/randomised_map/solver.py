@@ -61,7 +61,13 @@ class RandomisedMapSolver(ReplicaSolver[RandomisedMapSettings]):
 
     @cached_property
     def _minimiser(self) -> Minimiser:
-        lineariser = Lineariser.of(self._space, self.likelihood, self._reduction)
+        start = None
+        if not self._is_network:
+            xf = self.model.tabulate(self._reduction.coordinates.x)(
+                Parameters(self._prior[0][None])
+            )
+            start = (np.linalg.pinv(self.model.span) @ xf).ravel()
+        lineariser = Lineariser.of(self._space, self.likelihood, self._reduction, start)
         return Minimiser(lineariser, self.settings)
 
     @cached_property
