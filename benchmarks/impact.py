@@ -104,10 +104,11 @@ def network(step):
     if step == "dijets":
         relative(timed(step, "impact", run, card(step)), whole)
     elif step == "idle":
-        timed(step, "impact", run, card(step, weight=1e-9))
-        pdfs = table(step, "pdfs")
-        sizes("error ratio - 1", pdfs, pdfs["error_ratio"] - 1)
-        sizes("shift", pdfs, pdfs["shift"])
+        for name, options in (("idle-default", ()), ("idle", ("--method", "refit"))):
+            timed(name, "impact", run, card(step, weight=1e-9), *options)
+            pdfs = table(name, "pdfs")
+            sizes("error ratio - 1", pdfs, pdfs["error_ratio"] - 1)
+            sizes("shift", pdfs, pdfs["shift"])
     elif step == "leave-out":
         relative(timed(step, "sensitivity", run, *(f"--leave-out={g}" for g in GROUPS)), whole)
     else:

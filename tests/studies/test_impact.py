@@ -250,8 +250,12 @@ def test_a_network_is_refitted_scanned_and_left_without_data(reference, tmp_path
         "method": {"n": 8, "epochs": 1500, "vetoes": {"sigma": None, "integrability": None}},
     }
     run = toy_runs.fit(card, tmp_path / "run")
-    idle = partonfit.impact(run, {"add": [new | {"weight": 1e-12}]}, tmp_path / "idle")
-    pdfs = idle.pdfs
+    idle = {"add": [new | {"weight": 1e-12}]}
+    with pytest.warns(PartonfitWarning, match="less than the noise of retraining"):
+        weak = partonfit.impact(run, idle, tmp_path / "weak")
+    assert np.nanmax(abs(weak.pdfs["error_ratio"] - 1)) < 1e-6
+    assert partonfit.impact(run, {"add": [new]}, tmp_path / "real", n=2).method == "refit"
+    pdfs = partonfit.impact(run, idle, tmp_path / "idle", method="refit").pdfs
     rows = (pdfs["flavour"] == "u") & (pdfs["x"] > 0.1) & (pdfs["x"] < 0.6)
     # Independent fits of eight replicas would differ by 0.5 and 0.4.
     assert abs(pdfs["shift"][rows]).max() < 0.1 and abs(pdfs["error_ratio"][rows] - 1).max() < 0.1

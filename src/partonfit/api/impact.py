@@ -2,10 +2,10 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 
@@ -18,23 +18,26 @@ from partonfit.errors import PartonfitError, warn
 from partonfit.pdfs import conversions, profiling
 from partonfit.pdfs.ensemble import Ensemble
 from partonfit.pdfs.writing import write_set
+from partonfit.report.impact import write_report
+from partonfit.report.page import FigureFormat
 from partonfit.runs.datacheck import flag_off_scale
 from partonfit.runs.distributed.executors import Executor, Scheduler, connect
+from partonfit.runs.distributed.replicas import from_workers, require_replicas
 from partonfit.runs.folder import check_free, claim
-from partonfit.runs.layout import REPORT, SETS, SUMMARY_FILE
+from partonfit.runs.layout import REPORT, SUMMARY_FILE
+from partonfit.runs.problem import Problem
 from partonfit.runs.result import Run
+from partonfit.statistics.combined_data import CombinedData
 from partonfit.statistics.reweighting import replica_weights
 from partonfit.studies.changes import Change
+from partonfit.studies.folder import study_folder
 from partonfit.studies.impact import Impact
+from partonfit.studies.impact_refit import Refit, joint_card
 from partonfit.support.cache import digest
 from partonfit.support.files import json_text
 from partonfit.theory.sources.grids.grid import grid_name, read_grid
 
-if TYPE_CHECKING:
-    from partonfit.report.page import FigureFormat
-
 ImpactMethod = Literal["refit", "profile", "reweight"]
-_Report = Callable[[Impact], object]
 
 _ENOUGH_REPLICAS = 200
 """Reweighting is chosen if it leaves this many effective replicas, or half of them."""
@@ -52,7 +55,7 @@ def impact(
     overrides: Overrides = (),
     overwrite: bool = False,
     scheduler: Scheduler = None,
-    figures: "FigureFormat | None" = None,
+    figures: FigureFormat | None = None,
 ) -> Impact:
     """Find what the new data of `card` change in `base`, and write the new set and a page to `out`.
 
@@ -62,8 +65,6 @@ def impact(
     run's replicas. `tolerance` is the T for which a set's one-sigma error is Δχ² = T², if the set
     does not record it.
     """
-    from partonfit.report.impact import write_report
-
     run, folder = run_of(base), Path(out or default_folder(card, "-impact"))
     if method not in (None, *get_args(ImpactMethod)):
         raise PartonfitError(f"The method is one of {', '.join(get_args(ImpactMethod))}.")
@@ -81,60 +82,83 @@ def impact(
     for path in paths:
         read_grid(path)
     addition = load_addition(card, overrides, run.card if run else None)
-    report = partial(write_report, figure_format=figures)
+    output = _Output(folder, grids, partial(write_report, figure_format=figures), overwrite)
 
     prior = None if refits else open_with_tolerance(base, tolerance)
     inputs = [*(prior.sources if prior else ()), *([run.folder] if run else ())]
     if any(source.resolve().is_relative_to(folder.resolve()) for source in inputs):
         raise PartonfitError(f"{folder} holds the base itself. Name a new folder with -o.")
     if prior:
-        return _update(prior, run, addition, method, folder, grids, report, overwrite)
+        return _update(prior, run, addition, method, output)
     assert run is not None
-    with connect(scheduler) as executor:
-        return _refit(run, addition, n, executor, folder, grids, report, overwrite)
-
-
-def _convolved(grids: dict[str, Path], change: Change) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-    return {
-        name: (predict_grid(path, change.before).members, predict_grid(path, change.after).members)
-        for name, path in grids.items()
-    }
-
-
-def _refit(
-    run: Run,
-    addition: Addition,
-    n: int | None,
-    executor: Executor,
-    folder: Path,
-    grids: dict[str, Path],
-    report: _Report,
-    overwrite: bool,
-) -> Impact:
-    from partonfit.runs.distributed.replicas import from_workers, require_replicas
-    from partonfit.studies.impact_refit import Refit, joint_card
-
-    card = joint_card(run, addition, n)
-    if executor.remote:
-        require_replicas(card, "--scheduler")
-    refit = Refit.of(run, card, folder)
-    source = partial(from_workers, executor) if executor.remote else None
-    with claim(folder, refit.prepared.hashes, overwrite=overwrite) as store:
-        new, change = refit.run(folder, store, source)
-        predict = refit.prepared.problem.predict
-        findings = {"paired_replicas": len(change.after) - 1} if change.paired else {}
-        result = Impact(
-            folder,
-            "refit",
-            change,
-            refit.likelihood.data,
-            addition.datasets,
-            (predict(change.before), predict(change.after)),
-            _convolved(grids, change),
-            findings,
+    refit = Refit.of(run, joint_card(run, addition, n), folder)
+    if method is None and (weak := refit.below_resolution()):
+        warn(
+            "The new data change the PDFs by less than the noise of retraining, so the run is "
+            "profiled instead. `--method refit` retrains it anyway."
         )
+        problem, data = refit.prepared.problem, refit.likelihood.data
+        change, findings = Change(run.ensemble, weak.ensemble), {"tolerance": 1.0}
+        result = output.impact("profile", change, problem, data, addition, findings)
+        return output.write_set(result, problem, refit.prepared.began)
+    with connect(scheduler) as executor:
+        return _refit(refit, addition, executor, output)
+
+
+@dataclass(frozen=True)
+class _Output:
+    """What to make of the new set, and where."""
+
+    folder: Path
+    grids: dict[str, Path]
+    report: Callable[[Impact], object]
+    overwrite: bool
+
+    def impact(
+        self,
+        method: str,
+        change: Change,
+        problem: Problem,
+        data: CombinedData,
+        addition: Addition,
+        findings: dict[str, Any],
+    ) -> Impact:
+        before, after = change.before, change.after
+        theory = problem.predict(before), problem.predict(after)
+        grids = {
+            name: (predict_grid(path, before).members, predict_grid(path, after).members)
+            for name, path in self.grids.items()
+        }
+        return Impact(self.folder, method, change, data, addition.datasets, theory, grids, findings)
+
+    def write_set(self, result: Impact, problem: Problem, began: float) -> Impact:
+        """Write the folder of a set that no fit made."""
+        card, prior = problem.card, result.change.before
+        base = digest(prior.name, len(prior), result.method, result.findings["tolerance"])
+        hashes = problem.hashes() | {"base": base}
+        with study_folder(self.folder, card, hashes, began, overwrite=self.overwrite) as work:
+            work.clear()
+            with work.store.written.replacing() as staged:
+                place = staged / result.set_folder.relative_to(self.folder)
+                write_set(
+                    result.change.after, place, authors=card.authors, set_index=card.set_index
+                )
+            self.report(result)
+            work.finish({"study": "impact", "impact": result.summary})
+        return result
+
+
+def _refit(refit: Refit, addition: Addition, executor: Executor, output: _Output) -> Impact:
+    problem = refit.prepared.problem
+    if executor.remote:
+        require_replicas(problem.card, "--scheduler")
+    source = partial(from_workers, executor) if executor.remote else None
+    with claim(output.folder, refit.prepared.hashes, overwrite=output.overwrite) as store:
+        new, change = refit.run(output.folder, store, source)
+        findings = {"paired_replicas": len(change.after) - 1} if change.paired else {}
+        result = output.impact("refit", change, problem, refit.likelihood.data, addition, findings)
         store.written.discard(*REPORT)
-        report(result)
+        output.report(result)
         new.summary["seconds"]["total"] = time.perf_counter() - refit.prepared.began
         store.written.write_text(SUMMARY_FILE, json_text(new.summary | {"impact": result.summary}))
     return result
@@ -165,29 +189,15 @@ def _update(
     run: Run | None,
     addition: Addition,
     method: ImpactMethod | None,
-    folder: Path,
-    grids: dict[str, Path],
-    report: _Report,
-    overwrite: bool,
+    output: _Output,
 ) -> Impact:
-    from partonfit.studies.folder import study_folder
-
-    began, card, name = time.perf_counter(), addition.alone, folder.resolve().name
-    prior, tolerance, problem = against_card(prior, card, run)
+    began = time.perf_counter()
+    prior, tolerance, problem = against_card(prior, addition.alone, run)
     for pair in zip(problem.likelihood.data.measurements, problem.likelihood.tables, strict=True):
         flag_off_scale(*pair)
-    data, before = problem.as_fitted(prior), problem.predict(prior)
-    chosen, after, findings = _updated(prior, data.residuals(before), tolerance, method)
-    change = Change(prior, replace(after, name=name))
-    theory = before, problem.predict(after)
-    result = Impact(
-        folder, chosen, change, data, card.data, theory, _convolved(grids, change), findings
+    data = problem.as_fitted(prior)
+    chosen, after, findings = _updated(
+        prior, data.residuals(problem.predict(prior)), tolerance, method
     )
-    hashes = problem.hashes() | {"base": digest(prior.name, len(prior), tolerance, chosen)}
-    with study_folder(folder, card, hashes, began, overwrite=overwrite) as work:
-        work.clear()
-        with work.store.written.replacing() as staged:
-            write_set(after, staged / SETS / name, authors=card.authors, set_index=card.set_index)
-        report(result)
-        work.finish({"study": "impact", "impact": result.summary})
-    return result
+    result = output.impact(chosen, Change(prior, after), problem, data, addition, findings)
+    return output.write_set(result, problem, began)

@@ -11,8 +11,10 @@ from partonfit.cards.additions import Addition
 from partonfit.errors import PartonfitError, warn
 from partonfit.methods.base import Store
 from partonfit.methods.least_squares.problem import LeastSquaresProblem
+from partonfit.models.fixed import FixedForm
 from partonfit.pdfs.ensemble import Ensemble
 from partonfit.pdfs.export import export
+from partonfit.pdfs.profiling import Profile, profile
 from partonfit.qcd.xgrid import EXPORT_GRID
 from partonfit.runs.datacheck import flag_off_scale
 from partonfit.runs.distributed.replicas import Source
@@ -36,6 +38,8 @@ from partonfit.support.cache import Arrays, digest
 from partonfit.support.machine import serial_blas
 
 _USED_KEYS = {"extends", "add", "data", "theory", "cuts", "description", "authors", "set_index"}
+_RESOLUTION = 0.03
+"""The least shift in sigmas, or relative change of an error, that a retrained network shows."""
 _SAME_THEORY = 0.02
 """The largest change of an old prediction, in units of its datum's error, that is only rounding."""
 
@@ -105,6 +109,21 @@ class Refit:
     def likelihood(self) -> Likelihood:
         found = self.covariance
         return self.prepared.problem.with_covariance(found["t0"], found.get("theory_root"))
+
+    def below_resolution(self) -> Profile | None:
+        """Return the linear response to new data that are too weak for a refit to resolve.
+
+        Descent that stops early is chaotic: a change in the last digit moves a replica by a third
+        of a sigma, and the errors of 100 replicas by 3%. Converged fits have no such limit.
+        """
+        base, likelihood = self.base, self.likelihood
+        if base.card.method.kind != "replicas" or isinstance(self.prepared.model, FixedForm):
+            return None
+        # The last residuals are those of the new points given the old, whose errors they may share.
+        residuals = likelihood.residuals(members_at_q0(base, likelihood.x), base.parameters)
+        found = profile(base.ensemble, residuals[:, base.summary["ndata"] :], 1)
+        narrowing = (1 - found.errors).sum()
+        return found if max(narrowing, np.linalg.norm(found.shifts)) < _RESOLUTION else None
 
     def run(self, folder: Path, store: RunFolder, source: Source | None) -> tuple[Run, Change]:
         """Make the new run in the claimed folder, and pair its members with the old ones."""
