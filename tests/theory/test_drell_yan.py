@@ -103,7 +103,8 @@ def test_a_table_equals_evolving_the_pdfs_first(theory):
     source, likelihood = found.theory, found.likelihood
     for m, table in zip(likelihood.data.measurements, likelihood.tables, strict=True):
         direct = source.drell_yan(m).at_scales([(1, 1)], source.settings, toy)[0]
-        assert table.predict(toy) == pytest.approx(direct, 1e-8)
+        # A table extrapolates xf to its lowest few nodes.
+        assert table.predict(toy) == pytest.approx(direct, 3e-5)
     assert set(found.orders.values()) == {"NLO"}
 
 
