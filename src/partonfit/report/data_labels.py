@@ -20,7 +20,7 @@ _CORRECTED = {
     "*_NC_*-SIGMARED": "reduced σ_{NC}",
     "*_CC_*-SIGMARED": "reduced σ_{CC}",
     "DYE*_PDXSECRATIO": "σ_{pd}/2σ_{pp}",
-    "DYE866_*_PXSEC": "M³ d²σ/dMdx_F (nb GeV²)",
+    "DYE866_*_PXSEC": "M³ d²σ/dMdy (nb GeV²)",
     "DYE605_*_PXSEC": "s d²σ/d√τdy (nb GeV²)",
     "CDF_Z0_1P96TEV_ZRAP": "dσ/dy (pb)",
     "*_WPWM_*_ASY": "lepton charge asymmetry",
