@@ -62,9 +62,9 @@ def compare(
 
 
 def _open(source: PdfSource) -> Compared:
-    ensemble = open_set(source)
     if run := run_of(source):
-        return Compared(ensemble, _card(run.folder / CARD_FILE), run)
+        return Compared(open_set(run), _card(run.folder / CARD_FILE), run)
+    ensemble = open_set(source)
     has_runcard = isinstance(source, str | Path) and Path(source, N3FIT_CARD).is_file()
     return Compared(ensemble, _card(Path(str(source), N3FIT_CARD)) if has_runcard else None)
 
