@@ -123,7 +123,8 @@ def compression(source: str) -> None:
 def pages(source: str) -> None:
     """Time the two commands whole, start-up and the reading of the sets included.
 
-    The comparison is of five copies of the run.
+    The comparison is of five copies of the run. A page stores equal arrays once, so five different
+    runs make a larger one.
     """
     with tempfile.TemporaryDirectory() as folder:
         run, both = shutil.copytree(source, Path(folder, "run")), Path(folder, "both")
