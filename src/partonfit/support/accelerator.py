@@ -50,7 +50,11 @@ def one_core(*, fused: bool = False) -> dict[str, Any]:
     """
     if not on_cpu():
         return {}
-    options = {"xla_cpu_multi_thread_eigen": False, "xla_cpu_prefer_vector_width": 512}
+    options = {
+        "xla_cpu_multi_thread_eigen": False,
+        "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+        "xla_cpu_prefer_vector_width": 512,
+    }
     return options | ({"xla_cpu_experimental_ynn_fusion_type": ""} if fused else {})
 
 
