@@ -142,7 +142,7 @@ class Predictor(eqx.Module):
             points[operation].extend(range(end - table.ndata, end))
         offsets = np.cumsum([0] + [len(rows.get(s, ())) for s in range(-1, len(coordinates.x))])
         merged = {name: np.concatenate(places[name], axis=1) for name in sorted(places)}
-        arrays = jax.device_put(
+        linear, hessians, operands, order = jax.device_put(
             (
                 np.reshape(rows.pop(-1, []), (-1, coordinates.size)).astype(dtype),
                 {start: np.stack(rows.pop(start), axis=1) for start in sorted(rows)},
@@ -150,7 +150,7 @@ class Predictor(eqx.Module):
                 np.argsort([i for name in merged for i in points[name]]),
             )
         )
-        return cls(*arrays, nodes=len(coordinates.x))
+        return cls(linear, hessians, operands, order, nodes=len(coordinates.x))
 
     @property
     def first_node(self) -> int:
@@ -172,7 +172,8 @@ class Predictor(eqx.Module):
         parts = [gradients[:0]]
         for name, rows in sorted(self.operands.items()):
             slopes = jax.grad(lambda at, name=name: OPERATIONS[name](*at).sum())(values[rows])
-            parts.append(sum(s[:, None] * gradients[r] for s, r in zip(slopes, rows, strict=True)))
+            terms = (s[:, None] * gradients[r] for s, r in zip(slopes, rows, strict=True))
+            parts.append(functools.reduce(jnp.add, terms))
         return self.combine(values), jnp.concatenate(parts)[self.order]
 
     def linearise_operands(

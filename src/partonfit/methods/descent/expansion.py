@@ -9,7 +9,7 @@ further coordinates: g = (f, ratios).
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
@@ -112,17 +112,15 @@ class Expander(eqx.Module):
             directions, duals = sensitivity.stiff_directions(
                 likelihood, coordinates, jacobians, rank
             )
-        expander = cls(
+        return cls(
             nonlinear,
             Predictor.of(layout.exact_ratios, coordinates, dtype),
             Predictor.of([table for table in tables if not is_linear(table)], coordinates, dtype),
-            directions.astype(dtype),
-            Rows.of(np.vstack([duals.T, flat[~short]], dtype=dtype), nodes, 0),
-            Rows.of(flat[short], nodes, first),
-            probes[0],
-            order,
+            jax.device_put(directions.astype(dtype)),
+            jax.device_put(Rows.of(np.vstack([duals.T, flat[~short]], dtype=dtype), nodes, 0)),
+            jax.device_put(Rows.of(flat[short], nodes, first)),
+            *jax.device_put((probes[0], order)),
         )
-        return jax.device_put(expander)
 
     def masked(self, quadratic: QuadraticChi2) -> MaskedChi2:
         """Do what all the anchors of a replica share."""
@@ -134,17 +132,16 @@ class Expander(eqx.Module):
             return np.concatenate([of_f @ directions, of_ratios], axis=-1)
 
         cross = [matrix for matrix in quadratic.cross if matrix is not None]
-        return jax.device_put(
-            MaskedChi2(
-                quadratic.linear,
-                quadratic.precision,
-                cross,
-                [along(matrix) for matrix in cross],
-                along(along(quadratic.linear).mT),
-                quadratic.data.astype(dtype),
-                quadratic.counts.astype(dtype),
-            )
+        arrays = (
+            quadratic.linear,
+            quadratic.precision,
+            cross,
+            [along(matrix) for matrix in cross],
+            along(along(quadratic.linear).mT),
+            quadratic.data.astype(dtype),
+            quadratic.counts.astype(dtype),
         )
+        return MaskedChi2(*jax.device_put(arrays))
 
     def blank(self) -> Expansion:
         """Return an expansion of zeros, for a replica that has no anchor yet."""
@@ -152,10 +149,10 @@ class Expander(eqx.Module):
         points = len(self.nonlinear_constraints.order)
         operands = len(ratios.linear) + sum(h.shape[1] for h in ratios.hessians.values())
         g, directions = size + len(ratios.order), rank + len(ratios.order)
-        zeros = partial(np.zeros, dtype=self.directions.dtype)
+        zeros: Callable[..., Any] = partial(np.zeros, dtype=self.directions.dtype)
         return Expansion(
             zeros(g),
-            np.zeros((), bool),
+            zeros((), dtype=bool),
             zeros(2),
             zeros((2, g)),
             zeros((2, directions, directions)),

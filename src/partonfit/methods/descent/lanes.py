@@ -67,7 +67,7 @@ class ManyLanes(Lanes):
 
     def __init__(self, inputs: ReplicaInputs, state: State, size: int) -> None:
         """Start a replica in the first lane."""
-        idle = state._replace(position=state.position._replace(done=np.array(True)))
+        idle = state._replace(position=state.position._replace(done=jax.device_put(np.True_)))
         self.size = size
         self.inputs, self.state = _repeated((inputs, idle), size)
         self.put(0, inputs, state)

@@ -114,8 +114,8 @@ class Reducer:
                 linear[side, -1, columns] += of_f
                 linear[side, -1, -1] += offset @ offset
                 group, at = self._places[i]
-                if len(at) and group < layout.mixed:
-                    cross[group][side, at, -1] = of_points
+                if len(at) and (mixed := cross[group]) is not None:
+                    mixed[side, at, -1] = of_points
         linear[:, :, -1] = linear[:, -1]
         return quadratic._replace(linear=linear, cross=cross, data=data[:, layout.points])
 

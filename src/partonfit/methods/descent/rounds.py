@@ -13,8 +13,7 @@ non-linear data linearised about a reference PDF of roughly the right shape.
 """
 
 from dataclasses import dataclass
-from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -99,11 +98,13 @@ class State(NamedTuple):
 
 def initial_state(program: Program, expander: Expander, inputs: ReplicaInputs) -> State:
     """Return the state before the first round. NumPy makes it, so nothing is compiled."""
-    theta = np.concatenate([np.ravel(leaf) for leaf in jax.tree.leaves(inputs.start.trained)])
+    theta: Any = np.concatenate([np.ravel(leaf) for leaf in jax.tree.leaves(inputs.start.trained)])
     moments = () if program.optimizer == "genetic" else OPTIMIZERS[program.optimizer].init(theta)
-    zero, number = np.zeros((), np.int32), partial(np.array, dtype=theta.dtype)
-    position = Position(theta, moments, zero, Best(theta, zero, number(np.inf)), np.array(False))
-    return State(position, expander.blank(), zero, number(1), number(0), zero)
+    zero, one, infinity, count, done = jax.device_put(
+        [*np.array([0, 1, np.inf], theta.dtype), np.int32(0), np.False_]
+    )
+    position = Position(theta, moments, count, Best(theta, count, infinity), done)
+    return State(position, expander.blank(), count, one, zero, count)
 
 
 def advance(

@@ -3,6 +3,8 @@
 An observable at some x depends only on the PDFs above it.
 """
 
+from typing import Any
+
 import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
@@ -18,7 +20,7 @@ class Rows(eqx.Module):
     first: int = eqx.field(static=True)
 
     @classmethod
-    def of(cls, matrix: Array | np.ndarray, nodes: int, first: int) -> "Rows":
+    def of(cls, matrix: Any, nodes: int, first: int) -> "Rows":
         rows, channels = len(matrix), matrix.shape[1] // nodes
         kept = matrix.reshape(rows, channels, nodes)[..., first:]
         return cls(kept.reshape(rows, channels * (nodes - first)), nodes, first)

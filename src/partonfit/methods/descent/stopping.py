@@ -84,7 +84,7 @@ class Schedule(NamedTuple):
             np.log(factor),
             positive[:, None] == owner,
         )
-        return jax.device_put(cls(*(np.asarray(value, dtype) for value in values)))
+        return cls(*jax.device_put([np.asarray(value, dtype) for value in values]))
 
     def _strength(self, epoch: Array) -> Array:
         periods = (epoch // _PERIOD).astype(self.initial.dtype)

@@ -59,7 +59,8 @@ def _shaped_like(tree: Tree, theta: np.ndarray) -> Tree:
     """Undo `ravel_pytree`, without compiling anything."""
     leaves, structure = jax.tree.flatten(tree)
     parts = np.split(theta, np.cumsum([leaf.size for leaf in leaves[:-1]], dtype=int))
-    return structure.unflatten(p.reshape(leaf.shape) for p, leaf in zip(parts, leaves, strict=True))
+    shaped = [part.reshape(leaf.shape) for part, leaf in zip(parts, leaves, strict=True)]
+    return jax.tree.unflatten(structure, shaped)
 
 
 class Trainer:
@@ -108,7 +109,7 @@ class Trainer:
         start = job.start or self.start(job.task)
         start = jax.tree.map(lambda leaf: np.asarray(leaf, self._dtype), start)
         seed = generator(job.task.fit.seed, job.task.number, "dropout").integers(2**31)
-        inputs = ReplicaInputs(start, chi2, np.asarray(seed))
+        inputs = ReplicaInputs(start, chi2, jax.device_put(seed))
         return inputs, rounds.initial_state(self._program, self._expander, inputs)
 
     def _lane_count(self, inputs: ReplicaInputs, jobs: int) -> int:
