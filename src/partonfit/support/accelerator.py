@@ -68,8 +68,20 @@ def fused_loop(condition: Callable[[T], Any], body: Callable[[T], T], start: T) 
 
     The body may hold only arithmetic and small products of untransposed matrices.
     """
-    loop = jax.jit(partial(jax.lax.while_loop, condition, body))
-    return set_xla_metadata(loop(start), xla_cpu_small_call="true", inlineable="false")
+    loop = jax.make_jaxpr(partial(jax.lax.while_loop, condition, body))(start)
+    leaves, structure = jax.tree.flatten(start)
+
+    @jax.jit
+    def kernel(constants: list[Any], leaves: list[Any]) -> tuple[list[Any], Any]:
+        # XLA aborts the process if such a kernel ignores one of its arguments, as it does the
+        # threshold of positivity in a card without any. So it also sums a number from each.
+        touched = sum(a.ravel()[0].astype("f4") for a in (*constants, *leaves) if a.size)
+        return jax.core.eval_jaxpr(loop.jaxpr, constants, *leaves), touched
+
+    both = set_xla_metadata(
+        kernel(loop.consts, leaves), xla_cpu_small_call="true", inlineable="false"
+    )
+    return jax.tree.unflatten(structure, jax.lax.optimization_barrier(both)[0])
 
 
 def device_memory() -> int:
