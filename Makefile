@@ -3,7 +3,7 @@ PYTHON ?= python3
 CARD ?= dis-dy
 BIN := .venv/bin
 
-.PHONY: fit test lint validate oracles
+.PHONY: fit test lint docs validate oracles
 
 fit: .venv/installed
 	$(BIN)/partonfit fit $(CARD) $(ARGS)
@@ -16,6 +16,10 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The manual as a site. Open build/docs/index.html.
+docs: .venv/installed-docs
+	$(BIN)/sphinx-build -q -W -E docs build/docs
 
 # The long physics checks. See docs/validation.md for what they need.
 validate: .venv/installed-dev
@@ -38,7 +42,11 @@ $(BIN)/python:
 	$(BIN)/python scripts/compile_imports.py
 	@touch $@
 
+.venv/installed-docs: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q -e '.[docs]'
+	@touch $@
+
 .venv/installed-dev: pyproject.toml | $(BIN)/python
 	@$(BIN)/python scripts/check_python.py dev
 	$(BIN)/python -m pip install -q -e '.[dev]'
-	@touch $@ .venv/installed
+	@touch $@ .venv/installed .venv/installed-docs

@@ -23,7 +23,10 @@ from partonfit.api.sources import default_folder
 from partonfit.cli import app, main
 
 SMALL = {
-    "data": ["HERA_NC_300GEV_EP-SIGMARED", {"dataset": "BCDMS_NC_NOTFIXED_D_EM-F2", "variant": "legacy_dw"}],
+    "data": [
+        "HERA_NC_300GEV_EP-SIGMARED",
+        {"dataset": "BCDMS_NC_NOTFIXED_D_EM-F2", "variant": "legacy_dw"},
+    ],
     "positivity": [],
     "integrability": [],
     "method.n": 4,
@@ -31,7 +34,18 @@ SMALL = {
     "method.threshold_chi2": 1000,
     "method.vetoes": {"sigma": None, "integrability": None},
 }
-HERE = {"cluster", "closure", "data", "drell-yan", "grids", "hyperopt", "likelihood", "pdfs", "qed", "run-folder"}
+HERE = {
+    "cluster",
+    "closure",
+    "data",
+    "drell-yan",
+    "grids",
+    "hyperopt",
+    "likelihood",
+    "pdfs",
+    "qed",
+    "run-folder",
+}
 ELSEWHERE = {"dis", "evolution", "impact", "models", "tutorial"}
 
 
@@ -151,7 +165,9 @@ def test_the_notebook_is_stored_without_outputs():
 def test_the_notebook_fits_plots_and_predicts(tmp_path):
     notebook = nbformat.read(ROOT / "docs/notebook.ipynb", as_version=4)
     nbclient.execute(notebook, cwd=str(tmp_path))
-    shown = [output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", [])]
+    shown = [
+        output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", [])
+    ]
     assert [sum(kind in data for data in shown) for kind in ("image/png", "text/html")] == [2, 4]
     assert partonfit.load_run(tmp_path / "fits/notebook").summary["t0_chi2_per_point"] < 1.4
 
@@ -185,7 +201,9 @@ def test_a_scan(first_fit, monkeypatch):
     space = dict.fromkeys(("layers", "width", "activation", "optimizer")) | {"epochs": [200, 400]}
 
     def small_scan(*arguments, **options):
-        return hyperopt(*arguments, trials=1, folds=2, replicas=4, overrides=SMALL | {"hyperopt.space": space})
+        return hyperopt(
+            *arguments, trials=1, folds=2, replicas=4, overrides=SMALL | {"hyperopt.space": space}
+        )
 
     monkeypatch.setattr(partonfit, "hyperopt", small_scan)
     run_python("hyperopt.md")
