@@ -16,7 +16,8 @@ def blocks(page, language):
 
 def commands(page):
     """Return the arguments of each `partonfit` command in a page's shell blocks."""
-    text = "".join(blocks(page, "(?:sh|console)")).replace("\\\n", " ")
+    indented = re.findall(r"^    (.*\n)", PAGES[page].read_text("utf-8"), re.MULTILINE)
+    text = "".join(blocks(page, "(?:sh|console)") + indented).replace("\\\n", " ")
     lines = re.findall(r"^(?:\$ )?partonfit (.*)", text, re.MULTILINE)
     return [shlex.split(line, comments=True) for line in lines]
 

@@ -82,6 +82,10 @@ def test_the_reference_lists_every_command():
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "yaml")])
 def test_every_card_loads(page, tmp_path):
     for text in blocks(page, "yaml"):
+        if text.partition(":")[0] in partonfit.DatasetSpec.model_fields:
+            continue  # A dataset's keys, shown without their card.
+        for name in re.findall(r"(?:path|grid|kfactors): ([\w-]+\.[\w.]+)", text):
+            (tmp_path / name).touch()
         (tmp_path / "card.yaml").write_text(text, "utf-8")
         partonfit.load_card(tmp_path / "card.yaml")
 
