@@ -145,6 +145,18 @@ def test_one_fused_lane_takes_the_steps_of_a_gpus_many_lanes(network, optimizer,
         np.testing.assert_allclose(flat(replica), flat(alone[k]), rtol=0, atol=1e-9)
 
 
+@pytest.mark.parametrize("kept", [0, pytest.param(1, marks=pytest.mark.slow)])
+def test_a_fused_loop_compiles_though_some_of_its_arguments_are_idle(kept):
+    """With no positivity, its threshold is never read."""
+    constraints = tuple(c for c in PROBLEM.constraints if not c.positive)[:kept]
+    problem = replace(PROBLEM.select(DATA.names[0]), constraints=constraints)
+    settings = SETTINGS.model_copy(update={"epochs": 300})
+    split, data = split_for(settings, problem.data), np.stack([problem.data.central] * 2)
+    job = Job(Task(FIT, 1), data, split, split.mask(1, 1))
+    curve = Trainer(MODEL, problem, settings).train_all([job])[0].curve
+    assert curve[-1, 1] < curve[0, 1]
+
+
 def test_a_replica_depends_on_its_number_alone(trainer, together):
     for numbers in ([3], [4, 3], [19, 20, 7]):
         for k, replica in train(trainer, jobs(numbers)).items():
