@@ -39,8 +39,8 @@ from partonfit.theory.sources.grids.grid import grid_name, read_grid
 
 ImpactMethod = Literal["refit", "profile", "reweight"]
 
-_ENOUGH_REPLICAS = 200
-"""Reweighting is chosen if it leaves this many effective replicas, or half of them."""
+_ENOUGH_REPLICAS, _NEARLY_ALL = (20, 200), 0.9
+"""Reweighting is chosen if it leaves half of the replicas, within these limits, or nearly all."""
 
 
 def impact(
@@ -174,7 +174,7 @@ def _updated(
         chi2 = (residuals[1 : count + 1] ** 2).sum(axis=1)
         weighted = Reweighted(prior, residuals.shape[1], chi2, replica_weights(chi2, tolerance))
         findings["effective_replicas"] = left = weighted.effective_replicas
-        enough = left >= min(count / 2, _ENOUGH_REPLICAS)
+        enough = left > min(np.clip(count / 2, *_ENOUGH_REPLICAS), _NEARLY_ALL * count)
         if not enough:
             instead = "the result is noisy" if method else "the set is profiled instead"
             warn(f"Reweighting leaves {left:.1f} effective replicas of {count}, so {instead}.")

@@ -8,9 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from partonfit.errors import PartonfitError
+from partonfit.errors import PartonfitError, warn
 from partonfit.pdfs.conversions import derived, variation_weights, with_tolerance
 from partonfit.pdfs.ensemble import Ensemble
+
+_MOST_PINNED = 0.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +71,12 @@ def profile(ensemble: Ensemble, residuals: np.ndarray, tolerance: float) -> Prof
     seen, sizes, combinations = np.linalg.svd(linear, full_matrices=False)
     best = -seen @ (sizes / (1 + sizes**2) * (combinations @ start))
     root = np.eye(len(best)) - seen * (1 - (1 + sizes**2) ** -0.5) @ seen.T
+    pinned = (sizes**2 / (1 + sizes**2)).sum()
+    if ensemble.rule.kind == "replicas" and pinned > _MOST_PINNED * (len(slopes) - 1):
+        warn(
+            f"The data fix {pinned:.1f} of the {len(slopes) - 1} directions that the replicas of "
+            f"{ensemble.name} span, so the new errors are too small. Use more replicas, or refit."
+        )
 
     steps = np.vstack([0 * best, _steps(ensemble, len(best)) @ root])
     weights = centre + (best + steps) @ slopes + steps**2 @ curvatures
