@@ -29,7 +29,7 @@ MAX_ENTRIES = 10_000**2
 # correlations allow. No packaged dataset is that large.
 _LARGE = 1000
 _PIECE = 100
-_REMEMBERED = range(1500, 5001)
+_REMEMBERED = range(1500, 4001)
 """The blocks of so many points are slow to make, and small enough to keep."""
 
 
@@ -220,7 +220,7 @@ class _Content:
         object.__setattr__(self, "key", digest(errors))
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=4)
 def _remembered(content: _Content) -> list[Block]:
     """A fit and its report ask several times for the blocks with t0 and for those without."""
     with serial_blas():
@@ -279,12 +279,13 @@ def shifted_theory(
     extra: np.ndarray | None = None,
 ) -> np.ndarray:
     """Return theory[..., point] moved by the correlated uncertainties at their best-fit values."""
+    from scipy.linalg import cho_solve
+
     data = central_values(measurements)
     variance = np.concatenate([e.variance for e in dataset_errors(measurements, t0)])
     shifted = np.broadcast_to(data, theory.shape).copy()
     for block in blocks(measurements, t0, extra):
         p = block.points
-        shifted[..., p] -= (
-            variance[p] * np.linalg.solve(block.covariance, (data - theory)[..., p].T).T
-        )
+        pulls = cho_solve((block.cholesky, True), (data - theory)[..., p].T, check_finite=False)
+        shifted[..., p] -= variance[p] * pulls.T
     return shifted

@@ -11,7 +11,7 @@ from partonfit.pdfs.ensemble import MASS_KEYS, THRESHOLD_KEYS, Ensemble
 from partonfit.pdfs.interpolation import Coupling, Grid, crowded_nodes, sided
 from partonfit.pdfs.uncertainty import ErrorRule
 from partonfit.qcd import coupling
-from partonfit.qcd.evolution import Evolution
+from partonfit.qcd.evolution import Evolution, mellin
 from partonfit.qcd.evolution.dglap import present
 from partonfit.qcd.flavours import EVOLUTION, PIDS
 from partonfit.qcd.settings import FITTABLE, TheorySettings
@@ -29,6 +29,11 @@ def q_nodes(settings: TheorySettings) -> tuple[np.ndarray, np.ndarray]:
     parts = [crowded_nodes(low, high, min(0.25, low / 2), 22) for low, high in ends]
     flavours = coupling.active_flavours(settings, np.array([part[1] for part in parts]))
     return np.concatenate(parts), np.repeat(flavours, [len(part) for part in parts])
+
+
+def prepare_export() -> None:
+    """Do the part of `export` that no input changes. A fit has a core free for it as it starts."""
+    mellin.inversion(EXPORT_GRID, EXPORT_GRID.nodes)
 
 
 def export(

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -10,6 +11,7 @@ from partonfit.cards import CARD_FILE, Card, dump_card
 from partonfit.errors import PartonfitError
 from partonfit.methods.base import Store
 from partonfit.models.base import Model
+from partonfit.pdfs.export import prepare_export
 from partonfit.runs.distributed.executors import LOCAL, Executor
 from partonfit.runs.distributed.replicas import Source, from_workers, missing
 from partonfit.runs.fitter import Fitter, build_model, check_model
@@ -89,7 +91,8 @@ def _fit(fit: Prepared, folder: Path, store: RunFolder, source: Source | None) -
     card = fit.problem.card
     if not (store.replacing or (folder / SUMMARY_FILE).is_file()):
         store.written.write_text(CARD_FILE, dump_card(card))
-    with serial_blas():
+    with serial_blas(), ThreadPoolExecutor(1) as meanwhile:
+        meanwhile.submit(prepare_export)
         fitter = fit.fitter(store)
 
         def supply(numbers: Sequence[int]) -> None:
