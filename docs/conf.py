@@ -15,13 +15,15 @@ myst_heading_anchors = 4  # As on GitHub, so that the same links work in both pl
 default_role = "code"  # Docstrings put code between single backticks.
 highlight_language = "none"
 
-autodoc_member_order = "bysource"
+autodoc_default_options = {"members": True, "undoc-members": True, "member-order": "bysource"}
 autodoc_typehints = "none"
 autodoc_preserve_defaults = True
 toc_object_entries_show_parents = "hide"
 
 html_theme = "furo"
 html_title = f"{project} {release}"
+html_static_path = ["formulas.css"]
+html_css_files = ["formulas.css"]
 html_show_copyright = False
 html_math_renderer = "mathml"
 
