@@ -65,6 +65,7 @@ class GridPrediction:
         return {name: values.tolist() for name, values in columns.items()}
 
     def to_csv(self, path: str | Path) -> None:
+        """Write the table as a CSV file."""
         columns = self.columns
         rows = zip(*columns.values(), strict=True)
         write_csv(Path(path), list(columns), rows, kind=("bin", "prediction", "pdf_error"))
@@ -74,6 +75,7 @@ class GridPrediction:
         return table_html(self.observable, list(columns), list(zip(*columns.values(), strict=True)))
 
     def correlations_to_csv(self, path: str | Path) -> None:
+        """Write each bin's correlation with each parton at every x, as a CSV file."""
         rows = (
             (number, FLAVOURS[flavour], CORRELATION_X[x], self.q, rho)
             for (number, flavour, x), rho in np.ndenumerate(self.correlations)

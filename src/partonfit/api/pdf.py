@@ -108,6 +108,7 @@ class Reweighted:
 
     @property
     def effective_replicas(self) -> float:
+        """How many replicas still count: the exponential of the weights' entropy."""
         return effective_replicas(self.weights)
 
     def unweighted(self, n: int | None = None) -> Ensemble:

@@ -41,9 +41,11 @@ class Predictions:
 
     @property
     def rows(self) -> list[tuple[object, ...]]:
+        """One row for each point, with the entries that `COLUMNS` names."""
         return list(zip(*(getattr(self, name).tolist() for name in self.COLUMNS), strict=True))
 
     def to_csv(self, path: str | Path) -> None:
+        """Write the table as a CSV file."""
         write_csv(Path(path), self.COLUMNS, self.rows)
 
     def _repr_html_(self) -> str:
@@ -81,9 +83,11 @@ class Chi2Table:
 
     @property
     def total(self) -> Chi2Row | Chi2RowWithPdfErrors:
+        """The last row, over all datasets."""
         return self.rows[-1]
 
     def to_csv(self, path: str | Path) -> None:
+        """Write the table as a CSV file."""
         write_csv(Path(path), self.total._fields, self.rows)
 
     def _repr_html_(self) -> str:

@@ -33,9 +33,11 @@ class Distances:
 
     @property
     def total(self) -> Distance:
+        """The last row, over all flavours."""
         return self.rows[-1]
 
     def to_csv(self, path: str | Path) -> None:
+        """Write the table as a CSV file."""
         write_csv(Path(path), Distance._fields, self.rows)
 
     def _repr_html_(self) -> str:

@@ -93,14 +93,17 @@ class Ensemble:
 
     @property
     def x_min(self) -> float:
+        """The lowest x that every member covers."""
         return float(max(grid.x[0] for grid in (self.grid, *self.grid.own.values())))
 
     @property
     def q_min(self) -> float:
+        """The lowest Q that every member covers, in GeV."""
         return float(max(grid.q[0] for grid in (self.grid, *self.grid.own.values())))
 
     @property
     def q_max(self) -> float:
+        """The highest Q that every member covers, in GeV."""
         return float(min(grid.q[-1] for grid in (self.grid, *self.grid.own.values())))
 
     @property

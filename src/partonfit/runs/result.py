@@ -55,6 +55,7 @@ class Run:
 
     @cached_property
     def card(self) -> Card:
+        """The card that was fitted, with every default filled in."""
         return stored_card(self.folder / CARD_FILE)
 
     @cached_property
@@ -66,6 +67,7 @@ class Run:
 
     @cached_property
     def ensemble(self) -> Ensemble:
+        """The fitted PDFs."""
         try:
             return load_set(self.set_folder)
         except PartonfitError as error:
@@ -83,6 +85,7 @@ class Run:
 
     @cached_property
     def measurements(self) -> tuple[Measurement, ...]:
+        """The fitted datasets after cuts, in the order of `predictions`."""
         return unpack_measurements(self._read(DATA_FILE))
 
     @cached_property

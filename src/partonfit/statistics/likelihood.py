@@ -56,6 +56,7 @@ class Likelihood:
 
     @property
     def ndata(self) -> int:
+        """The number of points after cuts."""
         return self.data.ndata
 
     @property
