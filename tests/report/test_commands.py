@@ -61,6 +61,16 @@ def test_the_tutorial_gives_the_z_cross_section(tutorial):
     assert (tutorial["folder"] / "z.pdf").read_bytes().startswith(b"%PDF")
 
 
+def test_the_tutorial_ends_in_a_prediction_with_cuts(tutorial, run):
+    z, candles = tutorial["z"], table(run.folder / "tables/standard-candles.csv")
+    total = next(float(row["value"]) for row in candles if row["candle"] == "Z")
+    assert 1950 < total < 2200  # 1970 pb are measured at 13 TeV, and 13.6 TeV add 5%.
+    assert 0.3 < z.prediction[0] / total < 0.4
+    orders = {row["dataset"]: row["order"] for row in table(run.folder / "tables/orders.csv")}
+    assert orders == run.summary["orders"] and set(orders.values()) == {"NNLO", "NLO"}
+    assert run.caveat is None
+
+
 def test_the_report_opens_in_a_browser(run):
     names = browser.sound_figures(run.folder)
     assert {"explorer", "overview", *(f"data-{m.name}" for m in run.measurements)} < names
