@@ -1,10 +1,13 @@
 """Sphinx's settings for `make docs`. Neither building nor reading the site needs a network."""
 
+import logging
 from importlib import metadata
 
 from docutils import nodes
 from latex2mathml.converter import convert
 from pygments.lexers.special import TextLexer
+
+logging.getLogger("jax").setLevel(logging.WARNING)  # The theme turns on every library's notices.
 
 project = "partonfit"
 release = metadata.version(project)
