@@ -121,7 +121,7 @@ def sample(problem: LeastSquaresProblem, settings: NestedSettings, fit: Fit) -> 
             keys = rngs[number].integers(2**32, size=(_PIECE, 2), dtype=np.uint32)
             name = f"nested_{number:02d}_{len(pieces):04d}"
             if (piece := fit.store.get(name)) is None:
-                dead = []
+                dead: list[Arrays] = []
                 for key in keys:
                     if abort.is_set():
                         raise InterruptedError
