@@ -67,7 +67,7 @@ def slopes(name):
     for scan in dict.fromkeys(found["scan"]):
         rows = (found["scan"] == scan) & (found["dataset"] != "TOTAL")
         l2, slope = found["l2"][rows], found["slope"][rows]
-        noise = found.get("slope_noise", 0 * found["l2"])[rows]
+        noise = np.hypot(*(found.get(f"{k}_noise", 0 * rows)[rows] for k in ("l2", "slope")))
         rms = [np.sqrt(np.mean(values**2)) for values in (l2, slope - l2, noise)]
         print("  {}: L2 {:.2f} rms; slope - L2 {:.2f}; noise {:.2f};".format(scan, *rms), end=" ")
         print(f"correlation {np.corrcoef(l2, slope)[0, 1]:.3f}")

@@ -34,7 +34,10 @@ def _curves(columns: Columns, x: str, y: str, named: list[str]) -> list[Mark]:
     along, marks = own[TOTAL][x], list[Mark]([Rule(y=0)])
     if others := [rows[y] for name, rows in own.items() if name not in (*named, TOTAL)]:
         marks.append(Curve(along, np.array(others), "other datasets", style.FAINT))
-    marks += [Curve(along, own[n][y], shortened(n), style.series(i)) for i, n in enumerate(named)]
+    for number, name in enumerate(named):
+        values, noise = own[name][y], own[name].get(f"{y}_noise")
+        band = None if noise is None else (values - noise, values + noise)
+        marks.append(Curve(along, values, shortened(name), style.series(number), band))
     return [*marks, Curve(along, own[TOTAL][y], "all data", style.BLACK.but(width=2))]
 
 
@@ -52,7 +55,9 @@ def _l2(study: Sensitivity) -> list[Block]:
     return [
         "The L2 sensitivity is the change of a dataset's χ² when a PDF rises by its one-sigma "
         "error, and all else follows as the fit prefers. A dataset with a negative one pulls the "
-        "PDF up. Large values of opposite sign show datasets that disagree.",
+        "PDF up. Large values of opposite sign show datasets that disagree."
+        + " The bands are the sampling error of the replicas."
+        * ("l2_noise" in study.l2),
         table(
             "strongest-pulls", f"Each dataset's strongest pull at {title}.", study.strongest_pulls
         ),

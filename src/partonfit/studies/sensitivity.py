@@ -69,17 +69,22 @@ def _chi2(data: CombinedData, predictions: np.ndarray) -> np.ndarray:
     return np.vstack([data.chi2_by_dataset(predictions), data.chi2(predictions)])
 
 
-def l2_sensitivities(run: Run, values: np.ndarray) -> np.ndarray:
-    """Return [dataset and then the total, ...] for a quantity's values[member, ...].
+def l2_sensitivities(run: Run, values: np.ndarray) -> Columns:
+    """Return `l2` [dataset and then the total, ...] for a quantity's values[member, ...].
 
     It is the covariance of χ² with the quantity, over the quantity's error (arXiv:2306.03918). Only
     the part of χ² that is linear in the predictions enters: the rest averages to zero, and in a
-    finite set of replicas would be mere noise.
+    finite set of replicas would be mere noise. `l2_noise` is the sampling error that remains.
     """
     rule, data = run.ensemble.rule, run.likelihood(t0=True)
     central, steps = run.predictions[0], rule.deviations(run.predictions)
     slopes = (_chi2(data, central + steps) - _chi2(data, central - steps)) / 2
-    return in_units_of(np.tensordot(slopes, rule.deviations(values), 1), rule.error(values))
+    sigmas = in_units_of(rule.deviations(values), rule.error(values))
+    l2 = np.tensordot(slopes, sigmas, 1)
+    if rule.kind != "replicas":
+        return {"l2": l2}
+    variance = np.tensordot(slopes**2, sigmas**2, 1) - l2**2 / len(sigmas)
+    return {"l2": l2, "l2_noise": np.sqrt(np.maximum(variance, 0))}
 
 
 def _slopes(sigmas: np.ndarray, chi2: np.ndarray) -> np.ndarray:
@@ -102,7 +107,7 @@ def _scan_tables(run: Run, scan: LagrangeScan) -> tuple[Columns, Columns]:
         dataset=names,
         step=np.arange(len(values)) - middle,
     )
-    slopes = {"l2": l2_sensitivities(run, scan.members), "slope": _slopes(values / error, chi2)}
+    slopes = l2_sensitivities(run, scan.members) | {"slope": _slopes(values / error, chi2)}
     if (n := len(scan.values)) > 1:  # The jackknife leaves out each replica in turn.
         others = [
             _slopes(
@@ -166,7 +171,7 @@ def run_sensitivity(
     groups = groups_of(run.measurements, leave_out)
     x, xf = main_partons(ensemble, q)
     names = [*(m.name for m in run.measurements), TOTAL]
-    l2 = labelled({"l2": l2_sensitivities(run, xf)}, dataset=names, flavour=MAIN_PARTONS, x=x)
+    l2 = labelled(l2_sensitivities(run, xf), dataset=names, flavour=MAIN_PARTONS, x=x)
 
     fitter = reopen(run) if scanned or groups else None
     hashes = {"run": digest(run.summary["hashes"], run.arrays["xf"])}
