@@ -148,3 +148,17 @@ def test_the_manuals_nuts_program_finds_the_posterior_of_nested_sampling(tmp_pat
     widths = nuts.std(axis=0) / nested.std(axis=0)
     print(f"means differ by {shifts.max():.2f}σ; widths {widths.min():.2f} to {widths.max():.2f}")
     assert shifts.max() < 0.3 and abs(np.log(widths)).max() < 0.2
+
+
+@pytest.mark.slow
+def test_a_networks_posterior_is_the_likelihood_times_the_prior_of_its_weights(card):
+    keys = {"model": {"kind": "neural", "hidden": [3], "sum_rules": "NONE"}, "parameters": None}
+    post = partonfit.posterior(card | keys | {"method": {"kind": "randomised_map", "width": 2}})
+    like, theta = post.likelihood, post.start
+    xf, model = np.asarray(post.xf(theta)), post._model
+    spread = 2 * np.concatenate([leaf.ravel() for leaf in jax.tree.leaves(model.prior().spread)])
+    exact = stats.norm(0, spread).logpdf(theta).sum() - (like.chi2(xf) + like.penalty(xf)) / 2
+    assert float(post.log_density(theta)) == pytest.approx(exact, rel=1e-6)
+    assert post.ensemble([theta, theta]).at_q0(like.x, like.theory)[0, 2] == pytest.approx(
+        xf[2], rel=0.01, abs=0.01
+    )

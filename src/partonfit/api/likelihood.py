@@ -8,7 +8,11 @@ import numpy as np
 import partonfit.support.accelerator  # noqa: F401 (the user's JAX must have float64)
 from partonfit.api.sources import Overrides, run_of
 from partonfit.cards import Card, CardSource, load_card, presets
+from partonfit.data import SamplingSettings
 from partonfit.errors import PartonfitError
+from partonfit.methods.base import Fit
+from partonfit.methods.settings import RandomisedMapSettings
+from partonfit.models.settings import FormSettings
 from partonfit.runs.problem import load_problem
 from partonfit.runs.result import Run
 from partonfit.statistics.likelihood import Likelihood
@@ -31,18 +35,25 @@ def posterior(
     card: CardSource | Run = "dis-chebyshev", *, overrides: Overrides = ()
 ) -> "Posterior":
     """Return the posterior of the model and the theory parameters of a card or a run."""
-    from partonfit.methods.posterior import Posterior
+    from partonfit.methods.posterior import FormPosterior, NetworkPosterior
+    from partonfit.methods.randomised_map.solver import RandomisedMapSolver
+    from partonfit.methods.replicas import MonteCarlo
+    from partonfit.methods.solver import Task
     from partonfit.models import build_model
-    from partonfit.models.settings import FormSettings
 
     checked, run = _opened(card, overrides)
-    if not isinstance(checked.model, FormSettings):
-        raise PartonfitError(
-            f"The model {checked.model.kind} is a network, whose weights have no prior. Use a "
-            "fixed form, as in dis-chebyshev, or your own model with `partonfit.likelihood`."
-        )
+    is_form = isinstance(checked.model, FormSettings)
+    if not is_form:  # This checks that the network has no regulator but its prior.
+        checked = load_card(checked, {"method.kind": "randomised_map"})
     frozen = _frozen(checked, run)
-    return Posterior(build_model(checked.model, frozen.theory, frozen.nodes), frozen, checked.seed)
+    model = build_model(checked.model, frozen.theory, frozen.nodes)
+    if is_form:
+        return FormPosterior(model, frozen, checked.seed)
+    assert isinstance(checked.method, RandomisedMapSettings)
+    solver = RandomisedMapSolver(model, frozen, checked.method, SamplingSettings(noise=False))
+    solver.calibration = solver.calibrate(fit := Fit(frozen.data, checked.seed))
+    (first,) = MonteCarlo(solver).solve([Task(fit, 1)])
+    return NetworkPosterior(model, frozen, float(solver.calibration["width"]), first)
 
 
 def _opened(source: CardSource | Run, overrides: Overrides) -> tuple[Card, Run | None]:
