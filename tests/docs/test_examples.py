@@ -35,7 +35,6 @@ SMALL = {
     "method.vetoes": {"sigma": None, "integrability": None},
 }
 HERE = {
-    "cluster",
     "closure",
     "data",
     "drell-yan",
@@ -46,7 +45,8 @@ HERE = {
     "qed",
     "run-folder",
 }
-ELSEWHERE = {"dis", "evolution", "impact", "models", "tutorial"}
+ELSEWHERE = {"dis", "evolution", "models", "tutorial"}
+ONLY_READ = {"cluster", "impact"}  # They need a batch system, or the files of a measurement.
 
 
 def command(arguments):
@@ -90,8 +90,10 @@ def test_every_card_loads(page, tmp_path):
         partonfit.load_card(tmp_path / "card.yaml")
 
 
-def test_every_page_with_python_is_run():
-    assert {Path(page).stem for page in PAGES if blocks(page, "python")} == HERE | ELSEWHERE
+def test_every_page_with_python_is_tested():
+    assert {
+        Path(page).stem for page in PAGES if blocks(page, "python")
+    } == HERE | ELSEWHERE | ONLY_READ
 
 
 @pytest.fixture(scope="module")
@@ -148,9 +150,9 @@ def test_predicting_a_grid(reference, monkeypatch):
     assert run_python("grids.md")["values"].shape == (7, 3, 1)
 
 
-def test_the_cluster_recipes_call_functions_as_they_are():
-    """They need a batch system, so they are only read."""
-    for program in blocks("cluster.md", "python"):
+@pytest.mark.parametrize("page", sorted(ONLY_READ))
+def test_programs_that_are_not_run_fit_the_signatures(page):
+    for program in blocks(f"{page}.md", "python"):
         (call,) = (
             node
             for node in ast.walk(ast.parse(program))
