@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 from toy_models import FORM, NETWORK, PENALTY
-from toy_runs import assert_same_members, fit, stub_report
+from toy_runs import MODEL, assert_same_members, fit, stub_report
 from toy_studies import SMALL
 
 import partonfit
+from partonfit.methods.base import stored_parameters
 from partonfit.report.prior_views import prior_blocks
 from partonfit.report.run import method_blocks
 from partonfit.runs.distributed.parts import run_merge
@@ -64,10 +65,19 @@ def test_a_fixed_form_with_a_penalty_finds_the_minimum_of_least_squares(card, tm
     assert loss == pytest.approx(wanted, abs=0.1)
 
 
-def test_a_closure_test_finds_alphas_with_theory_errors(card, tmp_path):
-    keys = {"fit_alphas": True, "theory_errors": 3, "model.hidden": [8, 6], "method.width": 2}
-    keys |= {"closure": {"truth": card.t0, "fits": 2}, "method.vetoes.integrability": None}
-    study = partonfit.closure(card, tmp_path, overrides=keys)
-    found = study.summary["parameters"]["alphas"]
-    assert found["error"] > 0 and abs(found["mean"] - found["truth"]) < 3 * found["error"]
-    assert study.summary["replicas_vetoed"] == 0
+def test_theory_parameters_and_errors_are_those_of_least_squares(card, tmp_path):
+    """Under a very wide prior, each replica of a fixed form is its least-squares solution."""
+    (tmp_path / "mine.py").write_text(MODEL, "utf-8")
+    keys = {"model": {"kind": f"{tmp_path / 'mine.py'}:Powers"}, "theory_errors": 3, "t0": None}
+    keys["parameters"] = {
+        "alphas": {"range": [0.108, 0.128]},
+        "h": {"kind": "higher_twist", "sigma": 0.05, "range": [-1, 1]},
+    }
+    keys["closure"] = {"truth": {"parameters": {"sea": 1.2}}, "fits": 1}
+    methods = {"method.width": 1000, "method.tolerance": 0.001}, {"method.kind": "replicas"}
+    ours, theirs = (
+        stored_parameters(partonfit.closure(card, tmp_path / str(i), overrides=keys | own).fits[0])
+        for i, own in enumerate(methods)
+    )
+    for name, wanted in theirs.items():
+        assert ours[name] == pytest.approx(wanted, abs=0.03 * wanted.std())
