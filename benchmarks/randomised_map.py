@@ -93,23 +93,23 @@ def unseen(folder):
     show_table(("method", "points", "without PDF errors", "with them", "error"), rows)
 
 
-def alphas(folder, members=32):
-    """Fit αs to data without noise. The fits start at 0.118, so one truth lies elsewhere."""
-    rows = []
-    for truth in (0.118, 0.115):
-        keys = MAP | {"method.n": int(members), "parameters.alphas.range": [0.108, 0.128]}
-        keys["closure"] = {"truth": TRUTHS[0], "level": 0, "theory": {"alphas": truth}}
-        found = partonfit.closure("dis", folder / f"alphas-{truth}", overrides=keys).fits[0][
-            "alphas"
-        ]
-        spread = found[1:].std(ddof=1)
-        rows.append(
-            (truth, f"{found[0]:.5f} ± {spread / len(found[1:]) ** 0.5:.5f}", f"{spread:.5f}")
-        )
-    show_table(("truth", "mean", "spread from the prior"), rows)
+def alphas(folder):
+    """Fit αs to data without noise. Nothing is stored."""
+    keys = MAP | {"t0": TRUTHS[0], "fit_alphas": True, "sampling.noise": False}
+    card, rows = partonfit.load_card("dis", keys), []
+    likelihood = partonfit.likelihood(card)
+    method = Fitter(card, build_model(card, likelihood), likelihood).method
+    for truth, width, count in ((TRUTHS[0], 1.5, 24), (TRUTHS[0], 3, 8), (TRUTHS[2], 1.5, 24)):
+        exact = likelihood.predict(likelihood.xf_of(truth), {"alphas": 0.118})
+        fit, method.solver.calibration = Fit(likelihood.with_data(exact).data, 1), {"width": width}
+        replicas = method.solve([Task(fit, k) for k in range(1, count + 1)])
+        misses = np.array([replica.theory[0] for replica in replicas]) - 0.118
+        error = misses.std(ddof=1) / np.sqrt(count)
+        rows.append((truth, width, count, f"{misses.mean():.5f} ± {error:.5f}"))
+    show_table(("truth", "width", "replicas", "fitted less true"), rows)
 
 
-def nuts(folder, chains=8, samples=250):
+def nuts(folder, chains=6, samples=150):
     """Sample one small network's posterior by replicas, and by NUTS chains that start at some."""
     import blackjax
 
