@@ -103,4 +103,5 @@ class Minimiser:
 
 @functools.cache
 def _advance() -> Any:
-    return jax.jit(advance, compiler_options=accelerator.one_core())
+    """XLA's YNN kernels are no quicker here, and one of them crashes on theory parameters."""
+    return jax.jit(advance, compiler_options=accelerator.one_core(fused=True))
