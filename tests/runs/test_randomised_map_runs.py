@@ -79,5 +79,5 @@ def test_theory_parameters_and_errors_are_those_of_least_squares(card, tmp_path)
         stored_parameters(partonfit.closure(card, tmp_path / str(i), overrides=keys | own).fits[0])
         for i, own in enumerate(methods)
     )
-    for name, wanted in theirs.items():
-        assert ours[name] == pytest.approx(wanted, abs=0.03 * wanted.std())
+    for name, wanted in theirs.items():  # Least squares stops within 0.01 in χ², or 0.1 σ.
+        assert ours[name] == pytest.approx(wanted, abs=0.1 * wanted.std())
