@@ -109,7 +109,7 @@ def alphas(folder):
     show_table(("truth", "width", "replicas", "fitted less true"), rows)
 
 
-def nuts(folder, chains=6, samples=150):
+def nuts(folder, chains=6, samples=100):
     """Sample one small network's posterior by replicas, and by NUTS chains that start at some."""
     import blackjax
 
