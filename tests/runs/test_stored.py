@@ -13,8 +13,6 @@ from partonfit.runs.result import FORMAT
 @pytest.mark.parametrize("number", range(1, FORMAT + 1))
 def test_a_stored_run_opens_whole(number, tmp_path):
     archive = Path(__file__).parent / f"stored/format-{number}.tar.xz"
-    if number == FORMAT and not archive.exists():
-        pytest.skip("the newest format is stored when it is released")
     shutil.unpack_archive(archive, tmp_path)
     run = partonfit.load_run(tmp_path / "run")
     assert (run.card.data[0].dataset, run.card.model.hidden) == ("INVENTED", (4,))

@@ -46,4 +46,4 @@ def dense_pullback(
             "biases": [gradient[..., -1] for gradient in reversed(gradients)],
         }
 
-    return h, pull
+    return jnp.asarray(h), pull
