@@ -171,7 +171,7 @@ def test_a_folder_is_varied_by_its_neighbours(folders, pdf):
     )
     ours, theirs = (partonfit.chi2(card, pdf).total for card in (built_in, fixed))
     assert theirs.t0_chi2_per_point == pytest.approx(ours.t0_chi2_per_point)
-    with pytest.raises(PartonfitError, match=r"fit_alphas: the tables in .* hold at one αs"):
+    with pytest.raises(PartonfitError, match=r"The tables in .* hold at one alphas only"):
         load_problem(load_card(fixed, {"fit_alphas": True}))
 
 

@@ -1,7 +1,7 @@
 """`partonfit impact` and `partonfit sensitivity`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -9,10 +9,11 @@ import partonfit
 from partonfit.cli.display import show_table
 from partonfit.cli.options import Figures, Folder, Overrides, Overwrite, Scheduler
 from partonfit.cli.pdf import Tolerance
-from partonfit.support.csvfile import Columns, rows_of
 
 
-def _show(table: Columns) -> None:
+def _show(table: dict[str, Any]) -> None:
+    from partonfit.support.csvfile import rows_of  # It imports NumPy, which --help must not.
+
     if table:
         show_table(list(table), rows_of(table))
         print()

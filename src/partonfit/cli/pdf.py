@@ -8,7 +8,6 @@ import typer
 import partonfit
 from partonfit.cli.display import show_table
 from partonfit.cli.options import Card, Csv, Force, Mirror, Overrides, Overwrite
-from partonfit.support.csvfile import rows_of, write_csv
 
 app = typer.Typer(
     help="Inspect, fetch, convert, combine, profile and reweight PDF sets.", no_args_is_help=True
@@ -153,6 +152,8 @@ def luminosity(
     out: Csv = None,
 ) -> None:
     """Give the parton luminosities of two protons, in GeV⁻², with their one-sigma errors."""
+    from partonfit.support.csvfile import rows_of, write_csv  # --help must not import NumPy.
+
     table = partonfit.luminosity(pdf, sqrts, mass or None)
     if out:
         write_csv(out, list(table), rows_of(table))
