@@ -36,7 +36,7 @@ FITS = {
     "Nadam": ("dis", {}),
     "randomised MAP": ("dis", MAP),
     "Chebyshev, Hessian": ("dis-chebyshev", {"method.kind": "hessian"}),
-    "Chebyshev, nested": ("dis-chebyshev", {"method.kind": "nested", "method.live": 160}),
+    "Chebyshev, nested": ("dis-chebyshev", {"method.kind": "nested", "method.steps": 6}),
 }
 
 

@@ -142,7 +142,7 @@ def test_the_manuals_nuts_program_finds_the_posterior_of_nested_sampling(tmp_pat
     assert len(program.splitlines()) < 20
     monkeypatch.chdir(tmp_path)
     exec(program, found := {})
-    run = fit("dis-chebyshev", tmp_path / "nested", ["method.kind=nested"])
+    run = fit("dis-chebyshev", tmp_path / "nested", ["method.kind=nested", "method.steps=6"])
     nuts, nested = found["samples"], run.arrays["posterior_samples"]
     shifts = abs(nuts.mean(axis=0) - nested.mean(axis=0)) / nested.std(axis=0)
     widths = nuts.std(axis=0) / nested.std(axis=0)
