@@ -6,7 +6,6 @@ Its data are invented, and its set is thinned to a few nodes.
 """
 
 import os
-import shutil
 import tarfile
 import tempfile
 from dataclasses import replace
@@ -16,6 +15,7 @@ import numpy as np
 
 import partonfit
 from partonfit.runs.result import FORMAT
+from partonfit.runs.written import Written
 from partonfit.support.csvfile import write_csv
 
 CARD = {
@@ -39,9 +39,9 @@ with tempfile.TemporaryDirectory() as folder, tarfile.open(target, "x:xz") as ar
     nodes = np.r_[: len(grid.x) : 5]
     scales = np.concatenate([np.linspace(s.start, s.stop - 1, 4, dtype=int) for s in grid.subgrids])
     thin = replace(grid, x=grid.x[nodes], q=grid.q[scales], values=grid.values[nodes][:, scales])
-    partonfit.write_set(replace(run.ensemble, grid=thin), "run/lhapdf/run", overwrite=True)
-    shutil.rmtree(run.folder / "tables")
-    (run.folder / "report.html").write_text("")
-    card = run.folder / "card.yaml"
-    card.write_text(card.read_text("utf-8").replace(f"{Path.cwd()}/", ""), "utf-8")
+    card = (run.folder / "card.yaml").read_text("utf-8").replace(f"{Path.cwd()}/", "")
+    with Written(run.folder).replacing("lhapdf", "tables") as staged:
+        partonfit.write_set(replace(run.ensemble, grid=thin), staged / "lhapdf/run")
+        (staged / "report.html").write_text("")
+        (staged / "card.yaml").write_text(card, "utf-8")
     archive.add("run", filter=lambda member: member.replace(uname="", gname="", deep=False))
