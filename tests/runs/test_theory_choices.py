@@ -148,12 +148,12 @@ def test_grids_are_varied_in_alphas_and_in_the_scales(reference):
         name="two",
         parameters={"alphas": np.array([0.118, 0.1243])},
     )
-    direct = partonfit.predict_grid(path, evolved, order="NLO")
+    direct = [partonfit.predict_grid(path, evolved.member(k), order="NLO").members for k in (0, 1)]
     measurement = problem.likelihood.data.measurements[0]
-    expected = direct.members[:, measurement.index] * measurement.recipe.conversion
+    expected = np.vstack(direct)[:, measurement.index] * measurement.recipe.conversion
     assert abs(expected[1] / expected[0] - 1).max() > 0.02
     np.testing.assert_allclose(problem.predict(evolved), expected, rtol=1e-3)
-    tables = [problem.theory.varied(xir=k).tables([measurement])[0][0] for k in (2, 0.5)]
+    tables = [problem.theory.varied(xir=k).tables([measurement])[0] for k in (2, 0.5)]
     found = [table.predict(EXPORT_GRID.interpolant(xf))[0] for table in tables]
     grid, first = read_grid(path), evolved.member(0)
     varied = convolve(grid, first.xf, first.alphas, pto=1, scales=[(2, 1), (0.5, 1)])[:, 0]
