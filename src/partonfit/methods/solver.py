@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from partonfit.data import SamplingSettings
-from partonfit.methods.base import Fit
+from partonfit.methods.base import Fit, generator
 from partonfit.methods.settings import MonteCarloSettings
 from partonfit.models.base import Model, Parameters
 from partonfit.statistics.likelihood import Likelihood
@@ -90,6 +90,11 @@ class ReplicaSolver(ABC, Generic[S]):
 
     def begin(self, fit: Fit) -> None:
         """Store, as `minima`, any point from which all the replicas of this one fit start."""
+
+    def prior_means(self, task: Task) -> np.ndarray:
+        """Return the means of the theory parameters' priors, which fluctuate if the data do."""
+        rng = generator(task.fit.seed, task.number, "priors") if self.sampling.noise else None
+        return self.likelihood.parameters.means(rng)
 
     @abstractmethod
     def solve(self, tasks: Sequence[Task], finished: Callable[[Task, Replica], None]) -> None:

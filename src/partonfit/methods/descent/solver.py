@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from partonfit.methods.base import Fit, generator
+from partonfit.methods.base import Fit
 from partonfit.methods.descent.profiling import Linearisation, Profiler, find_centre
 from partonfit.methods.descent.splits import Split, split_for
 from partonfit.methods.descent.stopping import growth, positivity_terms
@@ -78,12 +78,8 @@ class DescentSolver(ReplicaSolver):
         def stored(task: Task) -> Arrays | None:
             return task.fit.store.get(f"parameters_{task.number:05d}")
 
-        def means(task: Task) -> np.ndarray:
-            rng = generator(task.fit.seed, task.number, "priors") if self.sampling.noise else None
-            return self.likelihood.parameters.means(rng)
-
         def first_fit(task: Task, replica: Replica) -> None:
-            theory, shift, agrees = profiler.best_parameters(replica, means(task))
+            theory, shift, agrees = profiler.best_parameters(replica, self.prior_means(task))
             if not replica.best_epoch or (agrees and self.settings.split == "mirror"):
                 mask = self._split(None).mask(task.fit.seed, task.number)
                 finished(task, replace(replica, theory=theory, mask=mask))
@@ -94,7 +90,8 @@ class DescentSolver(ReplicaSolver):
         again = [task for task in tasks if stored(task)]
         fresh = self._jobs([task for task in tasks if task not in again])
         profiler.trainer.train(
-            (profiler.job(job.task, job.data[0], means(job.task)) for job in fresh), first_fit
+            (profiler.job(job.task, job.data[0], self.prior_means(job.task)) for job in fresh),
+            first_fit,
         )
         if found := {task: arrays for task in again if (arrays := stored(task))}:
             self.trainer.train(

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from partonfit.methods.base import Fit, generator, with_mean
+from partonfit.methods.base import Fit, with_mean
 from partonfit.methods.least_squares.minimiser import MAX_ITERATIONS, best_fit, minimise
 from partonfit.methods.least_squares.problem import LANES, LeastSquaresProblem
 from partonfit.methods.solver import Replica, ReplicaSolver, Task
@@ -38,8 +38,7 @@ class LeastSquaresSolver(ReplicaSolver):
         data = {k: sampler.draw(fit.seed, k) for k in numbers}
 
         def target(k: int) -> tuple[np.ndarray, float]:
-            rng = generator(fit.seed, k, "priors") if self.sampling.noise else None
-            return problem.project(data[k], self.likelihood.parameters.means(rng))
+            return problem.project(data[k], self.prior_means(Task(fit, k)))
 
         for k, (theta, loss, steps) in minimise(problem, ((k, best, target(k)) for k in numbers)):
             failure = "diverged" if loss == np.inf else "no convergence" * (steps >= MAX_ITERATIONS)

@@ -145,16 +145,14 @@ class RandomisedMapSolver(ReplicaSolver[RandomisedMapSettings]):
 
     @serial_blas()
     def solve(self, tasks: Sequence[Task], finished: Callable[[Task, Replica], None]) -> None:
-        width, parameters = float(self.calibration["width"]), self.likelihood.parameters
+        width = float(self.calibration["width"])
         sampler = lru_cache(1)(lambda fit: fit.data.sampler(self.sampling))
 
         def jobs() -> Iterator[tuple[Any, Draw, np.ndarray]]:
             for task in tasks:
                 seed, k = task.fit.seed, task.number
                 data = sampler(task.fit).draw(seed, k)
-                means = parameters.means(
-                    generator(seed, k, "priors") if self.sampling.noise else None
-                )
+                means = self.prior_means(task)
                 draw = self._draw(generator(seed, k, "start"), width, means, self._target(data))
                 yield (task, data, draw.fixed), draw, self._start(draw)
 
